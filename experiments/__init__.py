@@ -1,0 +1,1 @@
+"""The papers' experiments and the benchmarks. Each is a command: `python -m experiments.NAME`."""

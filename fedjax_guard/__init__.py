@@ -1,0 +1,32 @@
+"""Federated IoT intrusion detection in JAX that survives poisoned data.
+
+`run` trains one `Config`. The solvers are in `fedjax_guard.rpca` and `fedjax_guard.defenses`, and
+the engine is in `fedjax_guard.federated`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fedjax_guard.errors import InputError
+    from fedjax_guard.workflow.config import Config
+    from fedjax_guard.workflow.runtime import use_all_cores
+    from fedjax_guard.workflow.study import run, run_study
+
+__version__ = "0.1.0"
+__all__ = ["Config", "InputError", "run", "run_study", "use_all_cores"]
+
+# Loaded on first use, so that importing a solver brings in no reader and no Flax.
+_HOMES = {
+    "Config": "workflow.config",
+    "InputError": "errors",
+    "run": "workflow.study",
+    "run_study": "workflow.study",
+    "use_all_cores": "workflow.runtime",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

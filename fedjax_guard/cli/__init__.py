@@ -1,0 +1,1 @@
+"""The `fedjax-guard` command, and what the experiments' commands share with it."""

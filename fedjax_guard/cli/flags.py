@@ -1,0 +1,49 @@
+"""Flags and their help, made from dataclasses of options."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+
+from absl import flags
+
+from fedjax_guard.errors import InputError, suggest
+from fedjax_guard.workflow.options import SWITCH, as_text
+
+
+def parse(arguments: Sequence[str], sections: Sequence[type]) -> dict[str, str]:
+    """Gives the text of each flag that is set, after expanding flagfiles. The last one wins."""
+    fields = [field for section in sections for field in dataclasses.fields(section)]
+    values = flags.FlagValues()
+    for field in fields:
+        if field.metadata["kind"] is SWITCH:
+            flags.DEFINE_boolean(field.name, None, "", flag_values=values)
+        else:
+            flags.DEFINE_string(field.name, None, "", flag_values=values)
+    try:
+        _, *stray = values(["", *arguments])
+    except flags.UnrecognizedFlagError as error:
+        advice = suggest(f"--{error.flagname}", (f"--{field.name}" for field in fields))
+        raise InputError(f"--{error.flagname}: no such flag. {advice}") from error
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise InputError(str(error).removeprefix("ERROR:: ")) from error
+    if stray:
+        raise InputError(f"{stray[0]}: unexpected argument. Flags are written --name=value.")
+    return {name: text for name, text in values.flag_values_dict().items() if text is not None}
+
+
+def describe(sections: Sequence[type]) -> str:
+    """Writes the help for every flag."""
+    lines = [
+        "  --flagfile=FILE",
+        "      Reads flags from a file, one a line. Later flags override them.",
+    ]
+    for section in sections:
+        lines += ["", f"{(section.__doc__ or '').rstrip('.')}:"]
+        for field in dataclasses.fields(section):
+            default = "" if field.default in (None, ()) else f"={as_text(field.default)}"
+            about = f"{field.metadata['about']} ({field.metadata['kind'].expects})"
+            lines += [
+                f"  --{field.name}{default}",
+                *textwrap.wrap(about, 88, initial_indent=" " * 6, subsequent_indent=" " * 6),
+            ]
+    return "\n".join(lines)

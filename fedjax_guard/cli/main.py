@@ -1,0 +1,30 @@
+"""`fedjax-guard`: picks the subcommand."""
+
+import sys
+from collections.abc import Sequence
+
+from fedjax_guard import __version__
+from fedjax_guard.cli import train
+from fedjax_guard.cli.command import execute
+from fedjax_guard.errors import suggest
+from fedjax_guard.workflow.config import SECTIONS
+
+_USAGE = """usage: fedjax-guard COMMAND [--flag=value ...]
+
+  train    Train one federated detector.
+
+`fedjax-guard COMMAND --help` lists a command's flags."""
+
+_COMMANDS = {"train": (train.USAGE, SECTIONS, train.train)}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a subcommand, and gives the exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in _COMMANDS:
+        return execute(*_COMMANDS[name], rest)
+    if name in ("-h", "--help", "--version"):
+        print(__version__ if name == "--version" else _USAGE)
+        return 0
+    print(f"error: {name}: no such command. {suggest(name, _COMMANDS)}", file=sys.stderr)
+    return 2

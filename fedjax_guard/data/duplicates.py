@@ -1,0 +1,31 @@
+"""Drops repeated rows, which a random split would put on both of its sides."""
+
+import numpy as np
+
+from fedjax_guard.data.table import Table
+
+_BLOCK_ROWS = 2048
+
+
+def drop_duplicates(table: Table) -> Table:
+    """Keeps the first of the rows that agree in every feature and in the label."""
+    coded = np.stack([column.codes for column in (table.labels, *table.text.values())], axis=1)
+
+    def bits(rows: np.ndarray) -> np.ndarray:
+        return np.hstack([table.numbers[rows].view(np.uint32), coded[rows].view(np.uint32)])
+
+    def blocks(rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
+
+    # Sorting hashes is far cheaper than sorting rows. Rows that share one are then compared.
+    rows = np.arange(len(table))
+    weights = np.random.default_rng(0).integers(2**64, size=bits(rows[:1]).size, dtype=np.uint64)
+    hashes = np.concatenate([bits(block) @ weights for block in blocks(rows)])
+    _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
+    original = first[which]
+    keep = original == rows
+    for block in blocks(rows[~keep]):
+        keep[block] = (bits(block) != bits(original[block])).any(axis=1)
+    if keep.all():
+        return table
+    return table.take(keep, f"Dropped {np.count_nonzero(~keep):,} duplicate rows of {len(rows):,}.")

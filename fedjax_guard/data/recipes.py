@@ -1,0 +1,67 @@
+"""What is known about public data sets: their special columns, and what leaks the label."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fedjax_guard.data.table import Table
+
+
+class Recipe(NamedTuple):
+    """How to read one data set.
+
+    Attributes:
+        columns: The feature columns by which it is recognised.
+        label: The label column.
+        group: The column that names each row's device, where the table has it.
+        remove_leaks: Takes out of the features whatever gives the label away.
+    """
+
+    columns: tuple[str, ...]
+    label: str
+    group: str
+    remove_leaks: Callable[[Table], Table]
+
+    def missing(self, names: Iterable[str]) -> list[str]:
+        """Lists the data set's columns that are not among `names`."""
+        present = {name.casefold() for name in names}
+        return [name for name in self.columns if name.casefold() not in present]
+
+
+_ONE_STREAM = ("weight", "mean", "variance")
+_TWO_STREAMS = ("weight", "mean", "std", "magnitude", "radius", "covariance", "pcc")
+
+NBAIOT_COLUMNS = tuple(
+    f"{stream}_L{decay}_{statistic}"
+    for stream in ("MI_dir", "H", "HH", "HH_jit", "HpHp")
+    for decay in (5, 3, 1, 0.1, 0.01)
+    for statistic in (_TWO_STREAMS if stream in ("HH", "HpHp") else _ONE_STREAM)
+)
+
+
+def _remove_clock(table: Table) -> Table:
+    """Rounds N-BaIoT's jitter statistics above 1e6 to two significant digits.
+
+    A stream's first "jitter" is the Unix time of the capture, and each attack was captured at a
+    time of its own. Rounding keeps "this stream is new", and loses when.
+    """
+    numbers, changed = table.numbers.copy(), 0
+    for name, column in zip(table.names, numbers.T, strict=True):
+        if name.casefold().startswith("hh_jit") and not name.casefold().endswith("weight"):
+            large = column > 1e6
+            values = column[large].astype(np.float64)
+            step = 10 ** (np.floor(np.log10(values)) - 1)
+            rounded = (np.round(values / step) * step).astype(np.float32)
+            changed += np.count_nonzero(rounded != values)
+            column[large] = rounded
+    if not changed:
+        return table
+    note = f"Removed the clock from the HH_jit columns ({changed:,} cells rounded)."
+    return dataclasses.replace(table, numbers=numbers, notes=(*table.notes, note))
+
+
+def nbaiot() -> Recipe:
+    """N-BaIoT (Meidan et al., 2018): 115 traffic statistics from nine devices, in 11 classes."""
+    return Recipe(NBAIOT_COLUMNS, label="label", group="device", remove_leaks=_remove_clock)

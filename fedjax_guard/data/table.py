@@ -1,0 +1,157 @@
+"""A labelled table in memory, and how named columns become one."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fedjax_guard.data import cells
+from fedjax_guard.data.cells import Categories
+from fedjax_guard.data.reading import Columns
+from fedjax_guard.errors import InputError, suggest
+
+MAX_CLASSES = 1000
+MAX_COLUMNS = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Features and labels, row by row.
+
+    Attributes:
+        source: Where the rows came from.
+        names: The names of the number columns.
+        numbers: Their cells in float32, with NaN where missing.
+        text: The text columns.
+        labels: Each row's class.
+        groups: Each row's device or owner, if a column names one. Never a feature.
+        notes: What was changed or left out on the way, as sentences.
+    """
+
+    source: str
+    names: tuple[str, ...]
+    numbers: np.ndarray
+    text: dict[str, Categories]
+    labels: Categories
+    groups: Categories | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: np.ndarray, note: str) -> "Table":
+        """Keeps some rows, and notes why."""
+        return dataclasses.replace(
+            self,
+            numbers=self.numbers[rows],
+            text={name: column.take(rows) for name, column in self.text.items()},
+            labels=self.labels.take(rows),
+            groups=None if self.groups is None else self.groups.take(rows),
+            notes=(*self.notes, note),
+        )
+
+    def digest(self) -> str:
+        """Hashes the contents with SHA-256, whatever file or format they came in."""
+        coded = [*self.text.values(), self.labels, *([self.groups] if self.groups else [])]
+        names = self.names, list(self.text), [column.names for column in coded]
+        digest = hashlib.sha256(repr(names).encode())
+        for array in (self.numbers, *(column.codes for column in coded)):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+def find_column(flag: str, wanted: str, names: Iterable[str], source: str) -> str:
+    """Finds a column by name, in any letter case, or by position (from 0; -1 is the last)."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    position = re.fullmatch(r"(?:column)?(-?\d+)", wanted)
+    if position and -len(names) <= int(position[1]) < len(names):
+        return names[int(position[1])]
+    raise InputError(f"--{flag}={wanted}: no such column in {source}. {suggest(wanted, names)}")
+
+
+def make_table(
+    columns: Columns,
+    source: str,
+    *,
+    label: str,
+    group: str | None = None,
+    drop: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> Table:
+    """Sorts columns into label, group, numbers and text, and leaves out rows without a label."""
+    rows = len(next(iter(columns.values())))
+    if not rows:
+        raise InputError(f"{source} has no rows.")
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
+    label = find_column("label", label, columns, source)
+    group = None if group is None else find_column("client_column", group, columns, source)
+    unused = {label, group, *(find_column("drop", name, columns, source) for name in drop)}
+    for flag, name in (("label", label), ("client_column", group)):
+        if name is not None and columns[name].dtype.kind in "mM":
+            raise InputError(f"--{flag}={name}: the column must hold text or numbers.")
+
+    said = list(notes)
+    numbers, text = _features({n: c for n, c in columns.items() if n not in unused}, said)
+    if not numbers and not text:
+        raise InputError(f"{source} has no column to learn from, beside the label {label!r}.")
+    table = Table(
+        source=source,
+        names=tuple(numbers),
+        numbers=_matrix(numbers, rows, said),
+        text=text,
+        labels=cells.categories(columns[label]),
+        groups=None if group is None else cells.categories(columns[group]),
+        notes=tuple(said),
+    )
+    classes = table.labels.names
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        found = (
+            f"only one class, {classes[0]!r}" if len(classes) == 1 else f"{len(classes):,} classes"
+        )
+        raise InputError(
+            f"--label={label}: {source} has {found}. Training needs 2 to {MAX_CLASSES:,} classes."
+        )
+    if unlabelled := np.count_nonzero(table.labels.codes < 0):
+        return table.take(table.labels.codes >= 0, f"Left out {unlabelled:,} rows without a label.")
+    return table
+
+
+def _features(columns: Columns, notes: list[str]) -> tuple[Columns, dict[str, Categories]]:
+    text = {n: cells.categories(c) for n, c in columns.items() if c.dtype.kind == "O"}
+    comma = cells.decimal_comma(text)
+    numbers, left_out = {}, []
+    for name, column in columns.items():
+        parsed = cells.as_numbers(text[name], comma) if name in text else column
+        if parsed is None:
+            continue
+        text.pop(name, None)
+        if parsed.dtype.kind == "f" and np.isfinite(parsed).any():
+            numbers[name] = parsed
+        else:
+            left_out.append(name)
+    if left_out:
+        notes.append(f"Left out columns that are empty, times or nested: {', '.join(left_out)}.")
+    return numbers, text
+
+
+def _matrix(numbers: Columns, rows: int, notes: list[str]) -> np.ndarray:
+    """Lays the columns side by side, with one bit pattern for zero and one for missing."""
+    matrix = np.empty((rows, len(numbers)), np.float32)
+    unreadable = np.zeros(len(numbers), int)
+    for start in range(0, rows if numbers else 0, 4096):
+        with np.errstate(over="ignore"):
+            block = np.array([c[start : start + 4096] for c in numbers.values()], np.float32).T
+        unreadable += np.isinf(block).sum(axis=0)
+        matrix[start : start + 4096] = np.where(np.isfinite(block), block + 0, np.nan)
+    if unreadable.any():
+        where = ", ".join(f"{n} ({c:,})" for n, c in zip(numbers, unreadable, strict=True) if c)
+        notes.append(f"Took cells that are not finite numbers as missing: {where}.")
+    return matrix

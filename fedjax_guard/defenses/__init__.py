@@ -1,0 +1,18 @@
+"""What clients do about tampered data, and what the server does about clients."""
+
+from fedjax_guard.defenses.aggregation import Aggregator, Updates, combine, weighted_mean
+from fedjax_guard.defenses.cells import CellRepair, Evidence, Screen, repair_cells
+from fedjax_guard.defenses.repairs import Repair, Repaired
+
+__all__ = [
+    "Aggregator",
+    "CellRepair",
+    "Evidence",
+    "Repair",
+    "Repaired",
+    "Screen",
+    "Updates",
+    "combine",
+    "repair_cells",
+    "weighted_mean",
+]

@@ -1,0 +1,82 @@
+"""How the server makes one update out of many."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PyTree
+
+from fedjax_guard.linalg import matmul
+
+
+class Updates(NamedTuple):
+    """What the server holds at the end of a round, in slots of no particular order.
+
+    Attributes:
+        vectors: Each client's change to the model, flattened.
+        rows: The row count that each client claims.
+        present: The slots that count. A rule must ignore the others; their vectors are finite.
+        clients: The client in each slot.
+    """
+
+    vectors: Float[Array, "slots params"]
+    rows: Float[Array, " slots"]
+    present: Bool[Array, " slots"]
+    clients: Int[Array, " slots"]
+
+
+class Aggregator(NamedTuple):
+    """A rule for combining updates.
+
+    Attributes:
+        aggregate: (updates, state) -> (one vector, new state).
+        init: A zero vector -> the state that the rule keeps between rounds; by default none.
+    """
+
+    aggregate: Callable[[Updates, PyTree], tuple[Float[Array, " params"], PyTree]]
+    init: Callable[[Float[Array, " params"]], PyTree] = lambda _: ()
+
+
+def combine(
+    aggregator: Aggregator, updates: Updates, state: PyTree = ()
+) -> tuple[Float[Array, " params"], PyTree, Bool[Array, " slots"]]:
+    """Applies a rule to the updates that are finite.
+
+    Returns:
+        The combined vector, the rule's new state, and the slots that were rejected.
+
+    Example:
+        >>> vectors = jnp.array([[1.0], [5.0], [jnp.nan]])
+        >>> updates = Updates(vectors, jnp.array([3.0, 1, 1]), jnp.ones(3, bool), jnp.arange(3))
+        >>> vector, _, rejected = combine(weighted_mean(), updates)
+        >>> vector.tolist(), rejected.tolist()
+        ([2.0], [False, False, True])
+    """
+    # An update too long to square is as useless as one that holds NaN.
+    finite = jnp.isfinite(jnp.sum(updates.vectors**2, axis=1))
+    updates, rejected = (
+        updates._replace(present=updates.present & finite),
+        updates.present & ~finite,
+    )
+
+    def zeroed() -> Updates:
+        return updates._replace(vectors=jnp.where(finite[:, None], updates.vectors, 0))
+
+    vector, state = lax.cond(
+        finite.all(),
+        lambda: aggregator.aggregate(updates, state),
+        lambda: aggregator.aggregate(zeroed(), state),
+    )
+    return vector, state, rejected
+
+
+def weighted_mean() -> Aggregator:
+    """Averages the updates by row count: FedAvg (McMahan et al., 2017). No one present gives 0."""
+
+    def aggregate(updates: Updates, state: PyTree) -> tuple[Array, PyTree]:
+        weights = jnp.where(updates.present, updates.rows, 0)
+        total = weights.sum()
+        return matmul(weights / jnp.where(total > 0, total, 1), updates.vectors), state
+
+    return Aggregator(aggregate)

@@ -1,0 +1,28 @@
+"""The one error that commands show as a message and not as a traceback."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data or the options cannot be used. The message says why, and what to change."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Offers the choice nearest to a mistyped word, or else lists the choices.
+
+    Example:
+        >>> suggest("lable", ["device", "label"])
+        "Did you mean 'label'?"
+    """
+    names = list(choices)
+    if nearest := difflib.get_close_matches(word, names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
+    return f"Choose from: {', '.join(shown)}."
+
+
+def printable(text: str) -> str:
+    """Replaces control characters, which could steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "\ufffd", text)

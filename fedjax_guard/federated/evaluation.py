@@ -1,0 +1,66 @@
+"""Scores models on rows held by the server."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import lax
+from jax.sharding import Mesh
+from jaxtyping import Array, Float, Int
+
+from fedjax_guard.federated.mesh import map_over, shard
+from fedjax_guard.models import Model, Variables
+
+_BLOCK_ROWS = 512
+
+
+class Blocks(NamedTuple):
+    """Rows cut into equal blocks and spread over devices. Padding has the label -1."""
+
+    features: Float[Array, "blocks rows features"]
+    labels: Int[Array, "blocks rows"]
+
+
+def in_blocks(features: np.ndarray, labels: np.ndarray, mesh: Mesh) -> Blocks:
+    """Lays rows out for `evaluate`."""
+    count = -(-len(labels) // (_BLOCK_ROWS * mesh.size)) * mesh.size
+    size = -(-len(labels) // count)
+    spare = count * size - len(labels)
+    return Blocks(
+        shard(np.pad(features, ((0, spare), (0, 0))).reshape(count, size, -1), mesh),
+        shard(np.pad(labels, (0, spare), constant_values=-1).reshape(count, size), mesh),
+    )
+
+
+class Evaluation(NamedTuple):
+    """Accuracy, mean cross-entropy, and the logits of every row followed by the padding's."""
+
+    accuracy: Float[Array, ""]
+    loss: Float[Array, ""]
+    logits: Float[Array, "rows classes"]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def evaluate(model: Model, mesh: Mesh, variables: Variables, blocks: Blocks) -> Evaluation:
+    """Runs one model over the rows."""
+
+    def score(variables: Variables, block: Blocks) -> tuple[Array, Array, Array]:
+        logits = model.predict(variables, block.features)
+        truth = jax.nn.one_hot(block.labels, logits.shape[1], dtype=logits.dtype)
+        right = jnp.sum(logits.argmax(axis=1) == block.labels)
+        return right, optax.softmax_cross_entropy(logits, truth).sum(), logits
+
+    right, loss, logits = map_over(mesh, score, variables, blocks)
+    rows = jnp.sum(blocks.labels >= 0)
+    return Evaluation(right.sum() / rows, loss.sum() / rows, logits.reshape(-1, logits.shape[-1]))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def accuracies(
+    model: Model, mesh: Mesh, stacked: Variables, blocks: Blocks
+) -> Float[Array, " models"]:
+    """Gives the accuracy of each of several models."""
+    return lax.map(lambda variables: evaluate(model, mesh, variables, blocks).accuracy, stacked)

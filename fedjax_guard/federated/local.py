@@ -1,0 +1,80 @@
+"""What one client does with the model in a round."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
+
+from fedjax_guard.federated.clients import Clients
+from fedjax_guard.models import Model, Variables
+from fedjax_guard.shuffle import shuffled
+
+Trainer = Callable[[Variables, Clients, PRNGKeyArray, Array], tuple[Variables, Array]]
+"""(the global model, one client, its key, the step size) -> (its model, its mean loss).
+
+The client is a `Clients` whose `starts` and `sizes` are scalars.
+"""
+
+
+def batch_rows(
+    key: PRNGKeyArray, size: Int[Array, ""], batch_size: int, step: Int[Array, ""]
+) -> tuple[Int[Array, " batch"], Bool[Array, " batch"]]:
+    """Gives the rows of a client's `step`-th batch in a round, and which of them count.
+
+    An epoch shuffles the rows and deals them into ⌈size / batch_size⌉ batches, so each row counts
+    once and no batch is left with a handful. Spare places hold repeats that do not count.
+    """
+    batches = -(-size // batch_size)
+    epoch, batch = jnp.divmod(step, batches)
+    places = batch + batches * jnp.arange(batch_size, dtype=jnp.int32)
+    seed = jax.random.key_data(key)[0] + epoch.astype(jnp.uint32)
+    return shuffled(places % size, size, seed), places < size
+
+
+def local_sgd(
+    model: Model, optimizer: optax.GradientTransformation, batch_size: int, epochs: int
+) -> Trainer:
+    """Minimises cross-entropy for some epochs, with an optimiser that starts afresh each round.
+
+    The optimiser's updates are multiplied by the round's step size, which is traced: a schedule or
+    a sweep of learning rates compiles once.
+    """
+    if min(batch_size, epochs) < 1:
+        raise ValueError(f"batch_size={batch_size}, epochs={epochs}: both must be at least 1.")
+    stepper = optax.with_extra_args_support(optimizer)
+
+    def train(
+        variables: Variables, client: Clients, key: PRNGKeyArray, step_size: Array
+    ) -> tuple[Variables, Array]:
+        def step(index: Array, carry: tuple) -> tuple:
+            (params, statistics), state, total = carry
+            rows, real = batch_rows(key, client.sizes, batch_size, index)
+            features, labels = (
+                array.at[client.starts + rows].get(
+                    mode="promise_in_bounds", wrap_negative_indices=False
+                )
+                for array in (client.features, client.labels)
+            )
+
+            def loss(params: PyTree) -> tuple[Array, PyTree]:
+                noise = jax.random.fold_in(key, index)
+                logits, seen = model.train(Variables(params, statistics), features, real, noise)
+                truth = jax.nn.one_hot(labels, logits.shape[1], dtype=logits.dtype)
+                return optax.softmax_cross_entropy(logits, truth).mean(where=real), seen
+
+            (value, statistics), grad = jax.value_and_grad(loss, has_aux=True)(params)
+            updates, state = stepper.update(
+                grad, state, params, value=value, grad=grad, value_fn=lambda at: loss(at)[0]
+            )
+            params = optax.apply_updates(params, optax.tree.scale(step_size, updates))
+            return Variables(params, statistics), state, total + value
+
+        steps = epochs * -(-client.sizes // batch_size)
+        start = variables, stepper.init(variables.params), jnp.zeros((), client.features.dtype)
+        trained, _, total = lax.fori_loop(jnp.int32(0), steps, step, start)
+        return trained, total / steps.clip(min=1).astype(total.dtype)
+
+    return train

@@ -1,0 +1,46 @@
+"""Spreads independent pieces of work over devices."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
+
+AXIS = "clients"
+
+
+def all_devices() -> Mesh:
+    """Lines up every device that JAX has."""
+    return Mesh(np.array(jax.devices()), (AXIS,))
+
+
+def replicate(tree: PyTree, mesh: Mesh) -> Any:
+    """Puts the whole of each array on every device."""
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def shard(tree: PyTree, mesh: Mesh) -> Any:
+    """Splits each array's first axis among the devices."""
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
+
+
+def map_over(
+    mesh: Mesh, function: Callable[[Any, Any], Any], shared: PyTree, items: PyTree, chunk: int = 1
+) -> Any:
+    """Stacks `function(shared, item)` over the first axis of `items`, a multiple of `mesh.size`.
+
+    Each device takes a run of the items and works through it `chunk` at a time, vmapped, so memory
+    follows the chunk and not the count.
+    """
+
+    def on_device(shared: PyTree, items: PyTree) -> Any:
+        batch = chunk if chunk > 1 else None
+        return lax.map(lambda item: function(shared, item), items, batch_size=batch)
+
+    whole, split = PartitionSpec(), PartitionSpec(AXIS)
+    return jax.shard_map(
+        on_device, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
+    )(shared, items)

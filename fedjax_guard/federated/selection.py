@@ -1,0 +1,29 @@
+"""Which clients take part in a round."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from fedjax_guard.shuffle import shuffled
+
+Selector = Callable[[PRNGKeyArray, int], Int[Array, " cohort"]]
+"""(the round's key, the number of clients) -> distinct client indices."""
+
+
+def everyone() -> Selector:
+    """Takes every client, every round."""
+    return lambda key, clients: jnp.arange(clients, dtype=jnp.int32)
+
+
+def uniform(participation: float) -> Selector:
+    """Draws a share of the clients without replacement, and always at least one."""
+    if not 0 < participation <= 1:
+        raise ValueError(f"participation={participation}: must be above 0 and at most 1.")
+
+    def select(key: PRNGKeyArray, clients: int) -> Array:
+        cohort = jnp.arange(max(1, round(participation * clients)), dtype=jnp.int32)
+        return shuffled(cohort, clients, jax.random.bits(key, dtype=jnp.uint32))
+
+    return select

@@ -1,0 +1,57 @@
+"""Matrix products and factorisations as the solvers need them: exact, and using every core."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+import threadpoolctl
+from jax import lax
+from jaxtyping import Array, Float
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def real_matrix(matrix: Array) -> Float[Array, "rows columns"]:
+    """Checks a solver's input, and casts it to float32 unless it is float64."""
+    if matrix.ndim != 2 or not matrix.size or jnp.iscomplexobj(matrix):
+        raise ValueError(f"Expected a real matrix with some cells, not {jax.typeof(matrix)}.")
+    return matrix if matrix.dtype == jnp.float64 else matrix.astype(jnp.float32)
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """Multiplies at full precision; accelerators would otherwise round to TF32 or bfloat16."""
+    return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
+
+
+def gram(block: Float[Array, "rows columns"]) -> Float[Array, "columns columns"]:
+    """Returns blockᵀ·block."""
+    rows, columns = block.shape
+    # XLA spreads a batch of products over CPU cores better than one long, thin product.
+    parts = block.reshape(2 - rows % 2, -1, columns)
+    return matmul(parts.mT, parts).sum(axis=0)
+
+
+@functools.cache
+def _blas() -> threadpoolctl.ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # loads the LAPACK that JAX calls on a CPU
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def serial_lapack(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Holds LAPACK to one thread while `function` runs on a CPU.
+
+    After each small factorisation, OpenBLAS's idle threads spin and take cores from XLA's.
+    """
+
+    @functools.wraps(function)
+    def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        if jax.default_backend() != "cpu":
+            return function(*args, **kwargs)
+        with _blas().limit(limits=1):
+            return jax.block_until_ready(function(*args, **kwargs))
+
+    return run

@@ -1,0 +1,6 @@
+"""Networks, and the adapter that lets the engine train any Flax module."""
+
+from fedjax_guard.models.adapter import Model, Variables, from_flax
+from fedjax_guard.models.mlp import MLP
+
+__all__ = ["MLP", "Model", "Variables", "from_flax"]

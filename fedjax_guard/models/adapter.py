@@ -1,0 +1,100 @@
+"""Presents a Flax module, Linen or NNX, as three pure functions."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, PRNGKeyArray, PyTree
+
+
+class Variables(NamedTuple):
+    """What a model learns: `params` by gradient, and `statistics` (BatchNorm's) by watching."""
+
+    params: PyTree
+    statistics: PyTree
+
+
+class Model(NamedTuple):
+    """A classifier of rows.
+
+    Attributes:
+        init: (key, some rows) -> variables.
+        train: (variables, rows, mask of real rows, key) -> (logits, new statistics).
+        predict: (variables, rows) -> logits.
+    """
+
+    init: Callable[[PRNGKeyArray, Array], Variables]
+    train: Callable[[Variables, Array, Array, PRNGKeyArray], tuple[Array, PyTree]]
+    predict: Callable[[Variables, Array], Array]
+
+
+def from_flax(module: Any) -> Model:
+    """Wraps a module that maps a batch of rows to logits.
+
+    If its `__call__` has a parameter named `train`, `training`, `deterministic` or
+    `use_running_average`, that is set for each mode. A parameter named `mask` is given the batch's
+    real rows, for BatchNorm; the others are repeats of the client's own rows. An NNX module starts
+    from the weights that it was built with.
+    """
+    return _from_linen(module) if isinstance(module, nn.Module) else _from_nnx(module)
+
+
+def _mode(module: Any, train: bool, mask: Array | None = None) -> dict[str, Any]:
+    offered = {
+        "train": train,
+        "training": train,
+        "deterministic": not train,
+        "use_running_average": not train,
+        "mask": mask,
+    }
+    taken = inspect.signature(type(module).__call__).parameters
+    return {name: value for name, value in offered.items() if name in taken}
+
+
+def _from_linen(module: nn.Module) -> Model:
+    def init(key: PRNGKeyArray, rows: Array) -> Variables:
+        collections = dict(module.init(key, rows, **_mode(module, False)))
+        return Variables(collections.pop("params"), collections)
+
+    def train(variables: Variables, rows: Array, mask: Array, key: PRNGKeyArray) -> Any:
+        # Linen draws from the "params" stream when a layer names one that was not given.
+        return module.apply(
+            {"params": variables.params, **variables.statistics},
+            rows,
+            rngs={"params": key},
+            mutable=list(variables.statistics),
+            **_mode(module, True, mask),
+        )
+
+    def predict(variables: Variables, rows: Array) -> Any:
+        collections = {"params": variables.params, **variables.statistics}
+        return module.apply(collections, rows, **_mode(module, False))
+
+    return Model(init, train, predict)
+
+
+def _from_nnx(module: Any) -> Model:
+    from flax import nnx  # slow to import, and most runs do without it
+
+    if not isinstance(module, nnx.Module):
+        raise TypeError(f"Expected a Flax module, not {type(module).__name__}.")
+    graph, params, statistics, rest = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
+
+    def train(variables: Variables, rows: Array, mask: Array, key: PRNGKeyArray) -> Any:
+        def reseed(leaf: Array) -> Array:
+            is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+            return jax.random.fold_in(key, jax.random.bits(leaf)) if is_key else leaf
+
+        built = nnx.merge(graph, *variables, jax.tree.map(reseed, rest), copy=True)
+        built.train()
+        return built(rows, **_mode(module, True, mask)), nnx.state(built, nnx.BatchStat)
+
+    def predict(variables: Variables, rows: Array) -> Array:
+        built = nnx.merge(graph, *variables, rest, copy=True)
+        built.eval()
+        return built(rows, **_mode(module, False))
+
+    return Model(lambda key, rows: Variables(params, statistics), train, predict)

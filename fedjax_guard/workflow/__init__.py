@@ -1,0 +1,1 @@
+"""From a config to results: read, deal, poison, scale, screen, repair, train, score, store."""

@@ -1,0 +1,128 @@
+"""The clients' training rows on the host, and a way to run a compiled stage at each client."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray, PyTree
+
+from fedjax_guard.federated.mesh import all_devices, map_over
+from fedjax_guard.linalg import serial_lapack
+from fedjax_guard.rows import Rows
+
+_WAVE_CELLS = 2**19
+
+
+@dataclasses.dataclass(frozen=True)
+class Cohort:
+    """Rows stacked client after client. Attacks and repairs rewrite them in place.
+
+    Attributes:
+        names: Each client's name.
+        sizes: Each client's row count.
+        features: The number columns, then the indicators.
+        labels: Class indices.
+        number_columns: How many of the columns are numbers.
+    """
+
+    names: tuple[str, ...]
+    sizes: np.ndarray
+    features: np.ndarray
+    labels: np.ndarray
+    number_columns: int
+
+    @functools.cached_property
+    def starts(self) -> np.ndarray:
+        """Where each client's rows begin."""
+        return np.cumsum(self.sizes, dtype=np.int32) - self.sizes
+
+    def rows(self, client: int, count: int | None = None) -> Rows:
+        """Gives writable views of a client's rows, or of the first `count` of them."""
+        size = self.sizes[client] if count is None else count
+        span = slice(self.starts[client], self.starts[client] + size)
+        numbers, indicators = np.hsplit(self.features[span], [self.number_columns])
+        return Rows(numbers, indicators, self.labels[span], np.ones(size, bool))  # type: ignore[arg-type]
+
+    def overwrite(self, client: int, rows: Rows, count: int | None = None) -> int:
+        """Stores a stage's padded output for a client, and counts the values that changed."""
+        changed = 0
+        for old, padded in zip(self.rows(client, count)[:3], rows[:3], strict=True):
+            new = padded[: len(old)]
+            changed += np.count_nonzero((old != new) & ((old == old) | (new == new)))
+            np.copyto(old, new, casting="same_kind")  # type: ignore[arg-type]
+        return int(changed)
+
+
+def at_clients(
+    stage: Callable[..., Any],
+    cohort: Cohort,
+    chosen: Iterable[int],
+    key: PRNGKeyArray,
+    *,
+    extras: Callable[[int], tuple] = lambda _: (),
+    counts: Mapping[int, int] | None = None,
+) -> Iterator[tuple[int, PyTree]]:
+    """Yields each chosen client with `stage(its key, its rows, *its extras)`, as NumPy arrays.
+
+    Clients within a factor of two in size are padded alike and share a compilation. They go through
+    the devices in waves of bounded memory.
+
+    Args:
+        stage: A pure function, compiled once for each padded size.
+        cohort: The rows.
+        chosen: The clients that run the stage.
+        key: Folded with each client's index.
+        extras: A client's further arguments.
+        counts: If given, how many of each client's first rows the stage may act on.
+    """
+    devices, largest = len(jax.devices()), _round_up(int(cohort.sizes.max()))
+    padded = largest >> np.log2(largest / cohort.sizes).astype(int)
+    wanted = np.array(list(chosen), int)
+    for size in np.unique(padded[wanted]):
+        fit = max(1, _WAVE_CELLS // (size * cohort.features.shape[1]))
+        wave = devices * min(fit, -(-np.count_nonzero(padded == size) // devices))
+        alike = wanted[padded[wanted] == size]
+        for members in np.split(alike, range(wave, len(alike), wave)):
+            rows = [cohort.rows(client, counts[client] if counts else None) for client in members]
+            outputs = _run_wave(
+                stage,
+                key,
+                np.resize(members, wave).astype(np.uint32),
+                _stack(rows, wave, size),
+                *_stack([extras(client) for client in members], wave),
+            )
+            leaves, layout = jax.tree.flatten(jax.device_get(outputs))
+            for slot, client in enumerate(members):
+                yield int(client), layout.unflatten([leaf[slot] for leaf in leaves])
+
+
+def _round_up(size: int) -> int:
+    """Rounds up by at most a sixteenth, so that runs of nearly equal size compile once."""
+    step = 1 << max(size.bit_length() - 5, 0)
+    return -(-size // step) * step
+
+
+def _stack(trees: list[PyTree], count: int, rows: int | None = None) -> Any:
+    """Stacks pytrees, with zeros up to `count` of them and, if given, `rows` rows each."""
+
+    def stack(*leaves: np.ndarray) -> np.ndarray:
+        shape = leaves[0].shape if rows is None else (rows, *leaves[0].shape[1:])
+        stacked = np.zeros((count, *shape), leaves[0].dtype)
+        for slot, leaf in enumerate(leaves):
+            stacked[(slot, *map(slice, leaf.shape))] = leaf
+        return stacked
+
+    return jax.tree.map(stack, *trees)
+
+
+@serial_lapack
+@functools.partial(jax.jit, static_argnums=0)
+def _run_wave(stage: Callable[..., Any], key: PRNGKeyArray, *stacked: PyTree) -> PyTree:
+    def run(key: PRNGKeyArray, item: tuple) -> PyTree:
+        client, *arguments = item
+        return stage(jax.random.fold_in(key, client), *arguments)
+
+    return map_over(all_devices(), run, key, stacked)

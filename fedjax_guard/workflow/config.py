@@ -1,0 +1,175 @@
+"""Every option of a run. Flags, help, checks and `results.json` all derive from these fields."""
+
+import dataclasses
+from typing import Any
+
+from fedjax_guard.workflow.options import (
+    BETWEEN,
+    NOT_ALL,
+    PATH,
+    POSITIVE,
+    SHARE,
+    SOME,
+    SWITCH,
+    TEXT,
+    many,
+    one_of,
+    option,
+    part,
+    read_fields,
+    whole,
+)
+
+SYNTHETIC = "synthetic"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """Data."""
+
+    data: str = option(SYNTHETIC, PATH, "A CSV or Parquet file, or built-in synthetic traffic.")
+    dataset: str | None = option(
+        None, part("dataset"), "The recipe for a known data set. Unset: recognised by its columns."
+    )
+    label: str | None = option(
+        None, TEXT, "The label column, by name or position (from 0; -1 is the last). Unset: label."
+    )
+    drop: tuple[str, ...] = option((), many(TEXT), "Columns to ignore.")
+    header: bool | None = option(
+        None, SWITCH, "Whether a CSV file's first row names its columns. Unset: inferred."
+    )
+    client_column: str | None = option(
+        None, TEXT, "The column that names each row's client; never a feature. Unset: the recipe's."
+    )
+    leaks: str = option(
+        "remove", one_of("remove", "keep"), "What the recipe knows to give the label away."
+    )
+    duplicates: str = option("drop", one_of("drop", "keep"), "Rows that repeat an earlier one.")
+    synthetic_rows: int = option(30_000, whole(100, 10**8), "The size of the synthetic traffic.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ClientOptions:
+    """Clients."""
+
+    seed: int = option(0, whole(0, 2**32 - 1), "Decides the split, the attack and the training.")
+    split: str = option(
+        "random", part("split"), "How test rows are set aside; random is stratified."
+    )
+    test_share: float = option(0.2, BETWEEN, "The share of rows set aside.")
+    partition: str | None = option(
+        None, part("partition"), "How rows are dealt. Unset: column if --client_column, else iid."
+    )
+    clients: int | None = option(
+        None, whole(1, 10**6), "How many clients. Unset: 10, or one for each value of the column."
+    )
+    scaler: str = option("quantile", part("scaler"), "Fitted from clients' summaries.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AttackOptions:
+    """Attack."""
+
+    attack: str | None = option(None, part("attack"), "What is done to clients. Unset: none.")
+    attackers: float | None = option(
+        None, SHARE, "The share of clients attacked; 2.5 is two and half of a third. Unset: 0.5."
+    )
+    poison_rate: float = option(0.05, SHARE, "The share of their cells that is poisoned.")
+    noise_scale: float = option(5.0, POSITIVE, "The standard deviation of sparse noise.")
+    noise_units: str = option(
+        "scaled", one_of("scaled", "raw"), "Whether data is poisoned after scaling, or before."
+    )
+    threat: str = option(
+        "tampered",
+        one_of("tampered", "malicious"),
+        "A malicious client screens and repairs nothing.",
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DefenseOptions:
+    """Defences."""
+
+    defenses: str = option(
+        "on", one_of("on", "none"), "none turns every guard off, for a baseline."
+    )
+    repair: str | None = option(
+        None,
+        part("repair"),
+        "What clients do to their rows. Unset: auto, or none with no defences.",
+    )
+    beta: float = option(0.5, NOT_ALL, "The momentum of momentum_ialm.")
+    rpca_tol: float = option(1e-4, BETWEEN, "The residual at which ialm and momentum_ialm stop.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """Training."""
+
+    model: str = option("mlp", part("model"), "The network.")
+    hidden: tuple[int, ...] = option((128, 64, 32), many(whole(1, 2**16)), "The MLP's widths.")
+    dropout: float = option(0.0, NOT_ALL, "The share of units dropped in training.")
+    rounds: int = option(20, whole(1, 10**6), "Rounds of training.")
+    participation: float = option(1.0, SOME, "The share of clients drawn for each round.")
+    local_epochs: int = option(3, whole(1, 1000), "A client's passes over its rows in a round.")
+    batch_size: int = option(64, whole(1, 10**7), "The most rows in a client's batch.")
+    optimizer: str = option("adam", part("optimizer"), "The clients' optimiser.")
+    learning_rate: float = option(5e-3, POSITIVE, "The clients' learning rate in the first round.")
+    schedule: str = option("cosine", one_of("cosine", "constant"), "How it falls over the rounds.")
+    aggregator: str = option("mean", part("aggregator"), "How the server combines updates.")
+    server_optimizer: str = option("sgd", part("server_optimizer"), "The server's optimiser.")
+    server_learning_rate: float = option(1.0, POSITIVE, "The server's learning rate.")
+    chunk: int | None = option(
+        None, whole(1, 10**6), "Clients that a device trains at once. Unset: 1 on a CPU, else 64."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    """Output."""
+
+    benign: str | None = option(
+        None, TEXT, "The harmless class. Unset: the one named benign or normal, or 0 against 1."
+    )
+    score_clients: bool = option(
+        False, SWITCH, "Also score each client's model on the test rows, each round. Slow."
+    )
+    out: str | None = option(
+        None, PATH, "The folder for results. Unset: one under runs/, named by config and data."
+    )
+
+
+SECTIONS = (
+    DataOptions,
+    ClientOptions,
+    AttackOptions,
+    DefenseOptions,
+    TrainingOptions,
+    OutputOptions,
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(
+    OutputOptions, TrainingOptions, DefenseOptions, AttackOptions, ClientOptions, DataOptions
+):
+    """One run. Each field is the flag of the same name; None adapts to the rest and to the data.
+
+    Example:
+        >>> Config(rounds="5", hidden="32,16").hidden
+        (32, 16)
+        >>> Config(attackers=2)
+        Traceback (most recent call last):
+        fedjax_guard.errors.InputError: --attackers=2: must be a number from 0 to 1.
+    """
+
+    def __post_init__(self) -> None:
+        read_fields(self)
+
+    def replace(self, **changes: Any) -> "Config":
+        """Copies the config with some options changed."""
+        return dataclasses.replace(self, **changes)
+
+    def values(self, *sections: type) -> tuple:
+        """Gives the options of some sections, as a key for the work that depends only on them."""
+        return tuple(getattr(self, f.name) for part in sections for f in dataclasses.fields(part))

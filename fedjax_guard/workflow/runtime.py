@@ -1,0 +1,32 @@
+"""Process-wide settings for speed. Only entry points call these."""
+
+import contextlib
+import os
+
+from fedjax_guard.files import cache_folder
+
+
+def use_all_cores() -> None:
+    """Makes each CPU core a JAX device, and keeps compiled code on disk between processes.
+
+    The commands do this themselves. In a script, call it before JAX computes anything; later, the
+    devices stay as they are. Whatever the environment already sets is left alone.
+    """
+    flags = os.environ.get("XLA_FLAGS", "")
+    if "xla_cpu_prefer_vector_width" not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_prefer_vector_width=512".strip()
+
+    import jax  # here, so that `--help` need not wait for it
+
+    if jax.config.jax_compilation_cache_dir is None:
+        with contextlib.suppress(OSError):  # a read-only home only costs the compilation
+            (cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in flags:
+        with contextlib.suppress(RuntimeError):  # JAX has already started its devices
+            jax.config.update("jax_num_cpu_devices", _cores())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

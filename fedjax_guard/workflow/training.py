@@ -1,0 +1,122 @@
+"""Runs the rounds that a config asks for, and scores the model after each."""
+
+import functools
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from fedjax_guard import federated, models
+from fedjax_guard.federated import evaluation, mesh
+from fedjax_guard.workflow import parts, randomness
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.preparation import Prepared
+
+
+class Trained(NamedTuple):
+    """The outcome of training.
+
+    Attributes:
+        logits: The last model's, for each test row.
+        rounds: The figures of each round.
+        rejections: How many of each client's updates were not finite.
+        sent_bytes: The size of all the updates that clients sent.
+        seconds: The time that the rounds took, compilation and scoring included.
+    """
+
+    logits: np.ndarray
+    rounds: list[dict[str, Any]]
+    rejections: np.ndarray
+    sent_bytes: int
+    seconds: float
+
+
+def train(
+    config: Config, prepared: Prepared, classes: int, on_round: Callable[[int, float], None]
+) -> Trained:
+    """Trains, and calls `on_round` with the number of rounds done and the test accuracy."""
+    started, cohort, devices = time.perf_counter(), prepared.cohort, mesh.all_devices()
+    model, initialise = _model(parts.build("model", config, num_classes=classes))
+    federation = _federation(
+        model,
+        parts.build("aggregator", config),
+        *(parts.find(kind, getattr(config, kind)) for kind in ("optimizer", "server_optimizer")),
+        config.server_learning_rate,
+        min(config.batch_size, int(cohort.sizes.max())),
+        config.local_epochs,
+        config.participation,
+        config.chunk,
+        config.score_clients,
+    )
+    stacked = federated.Clients(cohort.features, cohort.labels, cohort.starts, cohort.sizes)  # type: ignore[arg-type]
+    clients = mesh.replicate(stacked, devices)
+    test = evaluation.in_blocks(prepared.test_features, prepared.test_labels, devices)
+    state = federation.init(initialise(randomness.key(config.seed, "model"), cohort.features[:2]))
+    key = mesh.replicate(randomness.key(config.seed, "rounds"), devices)
+
+    rounds, rejections, sent = [], np.zeros(len(cohort.names), int), 0
+    for number in range(config.rounds):
+        state, report = federation.step(state, clients, key, _learning_rate(config, number))
+        scored = evaluation.evaluate(model, devices, state.variables, test)
+        accepted, rejected = np.asarray(report.accepted), np.asarray(report.rejected)
+        local = np.zeros(0)
+        if report.models is not None:
+            local = np.asarray(evaluation.accuracies(model, devices, report.models, test))[accepted]
+        rounds.append(
+            {
+                "global_accuracy": float(scored.accuracy),
+                "best_client_accuracy": local.max() if local.size else None,
+                "worst_client_accuracy": local.min() if local.size else None,
+                "train_loss": float(report.loss),
+                "test_loss": float(scored.loss),
+                "accepted_updates": accepted.sum(),
+                "rejected_updates": rejected.sum(),
+            }
+        )
+        rejections[np.asarray(report.clients)[rejected]] += 1
+        sent += int(np.sum(accepted | rejected))
+        on_round(number + 1, float(scored.accuracy))
+
+    logits = np.asarray(scored.logits)[: len(prepared.test_labels)]
+    model_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(state.variables))
+    return Trained(logits, rounds, rejections, sent * model_bytes, time.perf_counter() - started)
+
+
+def _learning_rate(config: Config, number: int) -> float:
+    if config.schedule == "constant":
+        return config.learning_rate
+    return config.learning_rate * (1 + math.cos(math.pi * number / config.rounds)) / 2
+
+
+# Runs that differ only in numbers such as the seed or the learning rate get the same objects from
+# these two caches, and so share their compiled code.
+@functools.lru_cache(maxsize=16)
+def _model(module: Any) -> tuple[models.Model, Callable[..., models.Variables]]:
+    model = models.from_flax(module)
+    return model, jax.jit(model.init)
+
+
+@functools.lru_cache(maxsize=16)
+def _federation(
+    model: models.Model,
+    aggregator: Any,
+    optimizer: Any,
+    server_optimizer: Any,
+    server_learning_rate: float,
+    batch_size: int,
+    epochs: int,
+    participation: float,
+    chunk: int | None,
+    keep_models: bool,
+) -> federated.Federation:
+    return federated.fedavg(
+        federated.local_sgd(model, optimizer(1.0), batch_size, epochs),
+        aggregator=aggregator,
+        server_optimizer=server_optimizer(server_learning_rate),
+        selector=federated.uniform(participation) if participation < 1 else None,
+        chunk=chunk,
+        keep_models=keep_models,
+    )
