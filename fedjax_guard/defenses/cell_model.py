@@ -78,6 +78,14 @@ def is_level(model: CellModel, rows: Float[Array, "rows columns"]) -> Bool[Array
     return (rows[None] == model.levels[:, None]).any(axis=0)
 
 
+def standardised(
+    model: CellModel, rows: Float[Array, "rows columns"]
+) -> Float[Array, "rows columns"]:
+    """Gives z-scores: 0 where missing, and at most ±100 so that huge cells cost no precision."""
+    standard = (rows - model.mean[None]) / model.spread[None]
+    return jnp.where(jnp.isfinite(rows), standard.clip(-100, 100), 0)
+
+
 def inspect(
     model: CellModel, rows: Float[Array, "rows columns"], real: Bool[Array, " rows"]
 ) -> Findings:
@@ -105,8 +113,7 @@ def _inspect_block(model: CellModel, rows: Array, real: Array) -> Findings:
     columns = jnp.arange(rows.shape[1], dtype=jnp.int32)[None]
     most = max(1, min(rows.shape[1] // 2, _MAX_FLAGS))
     missing, spared = ~jnp.isfinite(rows), is_level(model, rows) | ~real
-    standard = (rows - model.mean[None]) / model.spread[None]
-    standard = jnp.where(missing, 0, standard.clip(-100, 100))
+    standard = standardised(model, rows)
 
     def score(pull: Array, stiffness: Array, found: Array) -> Array:
         """Missing cells go first, so that they count neither for nor against the others."""

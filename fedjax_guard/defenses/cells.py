@@ -11,48 +11,43 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float
 
-from fedjax_guard.defenses import cell_model
+from fedjax_guard.blocks import sweep
+from fedjax_guard.defenses import cell_model, company
 from fedjax_guard.defenses.cell_model import CellModel
+from fedjax_guard.defenses.company import Company
 from fedjax_guard.linalg import real_matrix, serial_lapack
 
 GATE = 0.003
 _GROSS_SIGMAS = 5.0
-_WILD_SIGMAS = 10.0
 _SAMPLE_ROWS = 4096
+_BLOCK_ROWS = 4096
 _FEWEST_GROSS_CELLS = 10
 _CONCLUSIVE_ROWS = 300
 _CONCLUSIVE_COLUMNS = 4
 
 
 class Evidence(NamedTuple):
-    """What a table shows of tampering. This is all that a client tells the server.
+    """What a table shows of tampering.
 
     Attributes:
         score: The lower quartile, over the columns that are not purely discrete, of the share of
             cells more than 5σ from what their row implies.
         suspected: Whether the score passes the gate, 0.3%.
         conclusive: False if the table is too small or narrow for a low score to mean much.
-        rows: How many rows the shares rest on; 0 if the table is too small to model.
-        wild: In each column, the share of cells more than 10σ out.
-        mean: Each column's mean, after repair.
-        spread: Each column's standard deviation, after repair.
     """
 
     score: Float[Array, ""]
     suspected: Bool[Array, ""]
     conclusive: Bool[Array, ""]
-    rows: Int[Array, ""]
-    wild: Float[Array, " columns"]
-    mean: Float[Array, " columns"]
-    spread: Float[Array, " columns"]
 
 
 class Screen(NamedTuple):
-    """A table's cell model, and the evidence under it."""
+    """A table's cell model, the flags that come together under it, and its evidence."""
 
     model: CellModel
+    company: Company
     evidence: Evidence
 
 
@@ -79,35 +74,43 @@ def screen_cells(features: Float[Array, "rows columns"], real: Bool[Array, " row
     sample, real = _sample(features, real)
     model = cell_model.fit(sample, real)
     findings = cell_model.inspect(model, sample, real)
+    odd, distance = findings.sigmas > 0, jnp.abs(cell_model.standardised(model, sample))
+    together = company.fit(odd, distance, real.sum())
 
     misfit = findings.misfit[:, 0]
     ordinary = real & (misfit <= 1.5 * jnp.mean(misfit, where=real))
     known = jnp.isfinite(sample) & ordinary[:, None]
     counted = known.sum(axis=0, dtype=sample.dtype).clip(min=1)
-    gross, wild = (
-        (known & (findings.sigmas > sigmas)).sum(axis=0, dtype=sample.dtype)
-        for sigmas in (_GROSS_SIGMAS, _WILD_SIGMAS)
-    )
+    alone = known & ~company.accompanied(together, odd, distance)
+    gross = (alone & (findings.sigmas > _GROSS_SIGMAS)).sum(axis=0, dtype=sample.dtype)
     telling = (known & ~cell_model.is_level(model, sample)).any(axis=0)
     score = jnp.nan_to_num(jnp.nanquantile(jnp.where(telling, gross / counted, jnp.nan), 0.25))
 
     modelled = real.sum() >= fewest_rows(sample.shape[1])
     suspected = modelled & (score > GATE) & (gross.sum() >= _FEWEST_GROSS_CELLS)
     ample = modelled & (real.sum() >= _CONCLUSIVE_ROWS) & (telling.sum() >= _CONCLUSIVE_COLUMNS)
-    rows = jnp.where(modelled, ordinary.sum(dtype=jnp.int32), 0)
-    verdict = score, suspected, suspected | ample
-    return Screen(model, Evidence(*verdict, rows, wild / counted, model.mean, model.spread))
+    return Screen(model, together, Evidence(score, suspected, suspected | ample))
 
 
 def impute_cells(
     screen: Screen, features: Float[Array, "rows columns"], real: Bool[Array, " rows"]
 ) -> CellRepair:
-    """Replaces the cells that the screen's model flags, if its evidence says `suspected`."""
+    """Replaces the flagged cells that keep no company, if its evidence says `suspected`."""
 
     def impute() -> tuple[Array, Array]:
-        findings = cell_model.inspect(screen.model, features, real)
-        flagged = (findings.sigmas > 0) & ~_binary(features, real)[None]
-        return jnp.where(flagged, findings.estimate, features), flagged
+        numeric = ~_binary(features, real)[None]
+
+        def visit(mask: Array, parts: tuple[Array, Array]) -> tuple[tuple, tuple]:
+            rows = parts[0]
+            findings = cell_model.inspect(screen.model, rows, mask[:, 0])
+            odd, distance = (
+                findings.sigmas > 0,
+                jnp.abs(cell_model.standardised(screen.model, rows)),
+            )
+            flagged = odd & numeric & ~company.accompanied(screen.company, odd, distance)
+            return (jnp.where(flagged, findings.estimate, rows), flagged), ()
+
+        return sweep(visit, real[:, None], untouched, cells=_BLOCK_ROWS)[0]
 
     untouched = features, jnp.zeros(features.shape, bool)
     repaired, flagged = lax.cond(screen.evidence.suspected, impute, lambda: untouched)

@@ -1,39 +1,49 @@
-"""Judges each client's evidence against the others', which shows an attack on a few columns."""
+"""Judges each client against the others, which shows an attack on only a few columns."""
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Float
 
-from fedjax_guard.defenses.cells import Evidence
-
+_WILD = 4.0
 _FEWEST_PEERS = 3
-_ALIKE_ERRORS = 3.0
-_LEAST_SHARE = 0.01
-_LEAST_CELLS = 20
-_TIMES_PEERS = 10
+_LEAST_SHARE = 0.003
+_TIMES_PEERS = 4
+_STANDARD_ERRORS = 6.0
+
+
+class Tails(NamedTuple):
+    """What a client reports, in the scaled units that all clients share.
+
+    Attributes:
+        rows: How many rows it has.
+        wild: In each column, twice the share of cells above 4 or below −4, whichever is smaller.
+            Heavy-tailed traffic has one long tail, and noise two. Quantile scaling leaves none.
+    """
+
+    rows: Float[Array, " 1"]
+    wild: Float[Array, " columns"]
+
+
+def tails(scaled: Float[Array, "rows columns"], real: Bool[Array, " rows"]) -> Tails:
+    """Summarises one client."""
+    rows = real.sum(dtype=scaled.dtype, keepdims=True)
+    high, low = (
+        (side & real[:, None]).sum(axis=0, dtype=scaled.dtype)
+        for side in (scaled > _WILD, scaled < -_WILD)
+    )
+    return Tails(rows, 2 * jnp.minimum(high, low) / rows.clip(min=1))
 
 
 @jax.jit
-def odd_columns(evidence: Evidence) -> Bool[Array, "clients columns"]:
+def odd_columns(reports: Tails) -> Bool[Array, "clients columns"]:
     """Marks where a client has many wild cells in a column that is calm at its peers.
 
-    Different traffic has wild cells of its own, so a client is judged only if its column means are
-    the peers' to within sampling error.
-
     Args:
-        evidence: Every client's, stacked. A client with no `rows` is neither judged nor a peer.
+        reports: Every client's, stacked. The calmest quarter sets what is usual.
     """
-    reported = (evidence.rows > 0)[:, None]
-
-    def across_peers(values: Array, quantile: float) -> Array:
-        return jnp.nanquantile(jnp.where(reported, values, jnp.nan), quantile, 0, keepdims=True)
-
-    rows = evidence.rows[:, None].astype(evidence.wild.dtype)
-    error = across_peers(evidence.spread, 0.5) / jnp.sqrt(rows)
-    apart = jnp.abs(evidence.mean - across_peers(evidence.mean, 0.5)) / error
-    alike = jnp.median(apart, axis=1, keepdims=True) < _ALIKE_ERRORS
-    usual = across_peers(evidence.wild, 0.25)
-    many = (evidence.wild > _LEAST_SHARE + _TIMES_PEERS * usual) & (
-        evidence.wild * rows >= _LEAST_CELLS
-    )
-    return many & alike & (reported.sum() >= _FEWEST_PEERS)
+    rows, wild = reports
+    usual = jnp.quantile(wild, 0.25, axis=0, keepdims=True)
+    chance = _STANDARD_ERRORS * jnp.sqrt((usual + 1 / rows) / rows)
+    return (wild > _LEAST_SHARE + _TIMES_PEERS * usual + chance) & (len(rows) >= _FEWEST_PEERS)

@@ -53,24 +53,28 @@ def guard(
 
     key = randomness.key(config.seed, "repair")
     large = [client for client in honest if cohort.sizes[client] >= cells.fewest_rows(len(columns))]
-    screens = dict(at_clients(_screen, cohort, large, key))
+    reports = dict(at_clients(_screen, cohort, large, key))
+    screens = {client: screen for client, (screen, _) in reports.items()}
     blank = jax.tree.map(
-        lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(_screen, key, cohort.rows(0))
+        lambda leaf: np.zeros(leaf.shape, leaf.dtype),
+        jax.eval_shape(_screen, key, cohort.rows(0))[0],
     )
     silent = Finding(UNSURE, "no evidence: too few rows to model, or none sent")
     findings = [silent] * len(everyone)
     if screens:
-        evidence = jax.tree.map(
-            lambda *each: np.stack(each), *(s.evidence for s in screens.values())
+        tails = jax.tree.map(
+            lambda *each: np.stack(each), *(tails for _, tails in reports.values())
         )
-        odd = np.asarray(peers.odd_columns(evidence))
+        # Under a linear scaler, traffic that is merely different has wild cells too.
+        comparable = config.scaler == "quantile" or config.partition == "iid"
+        odd = np.asarray(peers.odd_columns(tails)) & comparable
         for (client, screen), marks in zip(screens.items(), odd, strict=True):
             findings[client] = _judge(screen.evidence, [columns[i] for i in np.flatnonzero(marks)])
 
     def told(client: int) -> tuple[Screen]:
-        model, own = screens.get(client, blank)
+        screen = screens.get(client, blank)
         suspected = np.array(findings[client].verdict == SUSPECTED)
-        return (Screen(model, own._replace(suspected=suspected)),)
+        return (screen._replace(evidence=screen.evidence._replace(suspected=suspected)),)
 
     if repair := parts.build("repair", config):
         due = [c for c in honest if not repair.gated or findings[c].verdict == SUSPECTED]
@@ -81,8 +85,9 @@ def guard(
     return findings
 
 
-def _screen(_: PRNGKeyArray, rows: Rows) -> Screen:
-    return cells.screen_cells(rows.numbers, rows.mask)
+def _screen(_: PRNGKeyArray, rows: Rows) -> tuple[Screen, peers.Tails]:
+    screen = cells.screen_cells(rows.numbers, rows.mask)
+    return screen, peers.tails(rows.numbers, rows.mask)
 
 
 def _judge(evidence: Evidence, odd_columns: list[str]) -> Finding:
