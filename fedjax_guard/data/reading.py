@@ -11,7 +11,7 @@ import numpy as np
 from fedjax_guard.errors import InputError
 
 Columns = dict[str, np.ndarray]
-"""Floats with NaN where a cell is missing, objects with None there, or dates and times."""
+"""Floats with NaN where a cell is missing, objects with '' there, or dates and times."""
 
 _WHOLE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
 _FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(.*\)")
@@ -127,7 +127,7 @@ def _array(cells: Any) -> np.ndarray:
     if array.dtype.kind in "fmM":
         return array
     missing = np.asarray(cells.isna()) if hasattr(cells, "isna") else array != array
-    return np.where(missing, None, array.astype(object))
+    return np.where(missing, "", array.astype(object))
 
 
 def _named(names: list[str], columns: list[np.ndarray]) -> Columns:

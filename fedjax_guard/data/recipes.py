@@ -54,7 +54,7 @@ def _remove_clock(table: Table) -> Table:
             values = column[large].astype(np.float64)
             step = 10 ** (np.floor(np.log10(values)) - 1)
             rounded = (np.round(values / step) * step).astype(np.float32)
-            changed += np.count_nonzero(rounded != values)
+            changed += int(np.sum(rounded != values))
             column[large] = rounded
     if not changed:
         return table

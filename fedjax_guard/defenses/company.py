@@ -31,7 +31,7 @@ class Company(NamedTuple):
 def fit(
     flagged: Bool[Array, "rows columns"], distance: Float[Array, "rows columns"], rows: Array
 ) -> Company:
-    """Learns from a sample's flags, each cell's distance from its mean, and the count of real rows."""
+    """Learns from a sample's flags, its cells' distances from the mean, and its row count."""
     together = gram(flagged.astype(distance.dtype))
     counts = jnp.diag(together)
     by_chance = jnp.outer(counts, counts) / rows.astype(counts.dtype).clip(min=1)

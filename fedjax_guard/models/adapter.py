@@ -81,7 +81,8 @@ def _from_nnx(module: Any) -> Model:
 
     if not isinstance(module, nnx.Module):
         raise TypeError(f"Expected a Flax module, not {type(module).__name__}.")
-    graph, params, statistics, rest = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
+    graph, *states = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
+    params, statistics, rest = states
 
     def train(variables: Variables, rows: Array, mask: Array, key: PRNGKeyArray) -> Any:
         def reseed(leaf: Array) -> Array:

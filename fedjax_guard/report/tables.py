@@ -45,8 +45,9 @@ def runs_table(runs: Sequence[Result]) -> Table:
     """One row for each run."""
     figures = ("accuracy", "macro_f1", "detection_rate", "false_alarm_rate")
     data = runs[0].data
+    kind = "synthetic test rows" if data["synthetic"] else "test rows"
     return Table(
-        f"Results on {data['test_rows']:,} {'synthetic ' if data['synthetic'] else ''}test rows (%)",
+        f"Results on {data['test_rows']:,} {kind} (%)",
         [
             "run",
             "threat",

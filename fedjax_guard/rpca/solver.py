@@ -188,7 +188,9 @@ def _solve_tall(
             cells, known = block
             low_rank = spectrum.shrink(state.shrinker, old.target)
             dual = (old.target - low_rank) * (1 / _RHO)
-            ahead = low_rank if beta is None else low_rank + beta * (low_rank - old.previous)
+            ahead = low_rank
+            if beta is not None and old.previous is not None:
+                ahead += beta * (low_rank - old.previous)
             misfit = masked(cells * (1 / unit) - ahead + dual, known)
             kept = jnp.clip(misfit, -lam * state.tau, lam * state.tau)
             new = _Iterates(ahead + kept, misfit - kept, None if beta is None else low_rank)

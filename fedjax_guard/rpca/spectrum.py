@@ -45,7 +45,7 @@ def sharpened(rough: Spectrum, matrix: Float[Array, "rows columns"], threshold: 
     """
     noise = 3 * jnp.finfo(matrix.dtype).eps ** 0.5 * rough.values[0]
 
-    def sharpen(_: tuple[Array, Spectrum]) -> tuple[Array, Spectrum]:
+    def sharpen(carry: tuple[Array, Spectrum]) -> tuple[Array, Spectrum]:
         lengths = jnp.maximum(rough.values, noise)[None, :]
         whiten = rough.vectors / lengths
         white = from_gram(sweep(lambda block, _: ((), gram(matmul(block, whiten))), matrix)[1])

@@ -51,9 +51,9 @@ class Cohort:
         changed = 0
         for old, padded in zip(self.rows(client, count)[:3], rows[:3], strict=True):
             new = padded[: len(old)]
-            changed += np.count_nonzero((old != new) & ((old == old) | (new == new)))
+            changed += int(np.count_nonzero((old != new) & ((old == old) | (new == new))))
             np.copyto(old, new, casting="same_kind")  # type: ignore[arg-type]
-        return int(changed)
+        return changed
 
 
 def at_clients(
@@ -81,9 +81,9 @@ def at_clients(
     devices, largest = len(jax.devices()), _round_up(int(cohort.sizes.max()))
     padded = largest >> np.log2(largest / cohort.sizes).astype(int)
     wanted = np.array(list(chosen), int)
-    for size in np.unique(padded[wanted]):
+    for size in np.unique(padded[wanted]).tolist():
         fit = max(1, _WAVE_CELLS // (size * cohort.features.shape[1]))
-        wave = devices * min(fit, -(-np.count_nonzero(padded == size) // devices))
+        wave = devices * min(fit, -(-int(np.sum(padded == size)) // devices))
         alike = wanted[padded[wanted] == size]
         for members in np.split(alike, range(wave, len(alike), wave)):
             rows = [cohort.rows(client, counts[client] if counts else None) for client in members]
@@ -96,7 +96,7 @@ def at_clients(
             )
             leaves, layout = jax.tree.flatten(jax.device_get(outputs))
             for slot, client in enumerate(members):
-                yield int(client), layout.unflatten([leaf[slot] for leaf in leaves])
+                yield int(client), jax.tree.unflatten(layout, [leaf[slot] for leaf in leaves])
 
 
 def _round_up(size: int) -> int:
@@ -112,7 +112,7 @@ def _stack(trees: list[PyTree], count: int, rows: int | None = None) -> Any:
         shape = leaves[0].shape if rows is None else (rows, *leaves[0].shape[1:])
         stacked = np.zeros((count, *shape), leaves[0].dtype)
         for slot, leaf in enumerate(leaves):
-            stacked[(slot, *map(slice, leaf.shape))] = leaf
+            stacked[slot, ...][tuple(map(slice, leaf.shape))] = leaf
         return stacked
 
     return jax.tree.map(stack, *trees)

@@ -44,7 +44,7 @@ def guard(
         config: The run.
         cohort: The scaled rows.
         columns: The names of the number columns.
-        honest: The clients that do as they are asked. The others report nothing, and repair nothing.
+        honest: The clients that do as they are asked. The others report and repair nothing.
     """
     everyone = range(len(cohort.names))
     if config.defenses == "none" or not columns:
@@ -69,7 +69,9 @@ def guard(
         comparable = config.scaler == "quantile" or config.partition == "iid"
         odd = np.asarray(peers.odd_columns(tails)) & comparable
         for (client, screen), marks in zip(screens.items(), odd, strict=True):
-            findings[client] = _judge(screen.evidence, [columns[i] for i in np.flatnonzero(marks)])
+            findings[client] = _judge(
+                screen.evidence, [columns[i] for i in marks.nonzero()[0].tolist()]
+            )
 
     def told(client: int) -> tuple[Screen]:
         screen = screens.get(client, blank)

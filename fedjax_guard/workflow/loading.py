@@ -25,7 +25,7 @@ class Loaded(NamedTuple):
 
 
 def load(config: Config, data: Any = None) -> Loaded:
-    """Reads `data` if it is given (a DataFrame, a dict of columns or arrays), else `config.data`."""
+    """Reads `data` if given (a DataFrame, a dict of columns or arrays), else `config.data`."""
     table, config = _read(config, data)
     recipe = parts.build("dataset", config)
     if recipe and config.leaks == "remove" and table.source != SYNTHETIC:

@@ -15,4 +15,4 @@ def generator(seed: int, purpose: str) -> np.random.Generator:
 def key(seed: int, purpose: str) -> PRNGKeyArray:
     """Gives the JAX key for a purpose."""
     words = generator(seed, purpose).integers(2**32, size=2, dtype=np.uint32)
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+    return jax.random.wrap_key_data(jax.numpy.asarray(words), impl="threefry2x32")

@@ -18,12 +18,12 @@ def use_all_cores() -> None:
 
     import jax  # here, so that `--help` need not wait for it
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # a read-only home only costs the compilation
             (cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in flags:
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
         with contextlib.suppress(RuntimeError):  # JAX has already started its devices
             jax.config.update("jax_num_cpu_devices", _cores())
 
