@@ -8,10 +8,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fedjax_guard.api import run, run_study
     from fedjax_guard.errors import InputError
     from fedjax_guard.workflow.config import Config
     from fedjax_guard.workflow.runtime import use_all_cores
-    from fedjax_guard.workflow.study import run, run_study
 
 __version__ = "0.1.0"
 __all__ = ["Config", "InputError", "run", "run_study", "use_all_cores"]
@@ -20,8 +20,8 @@ __all__ = ["Config", "InputError", "run", "run_study", "use_all_cores"]
 _HOMES = {
     "Config": "workflow.config",
     "InputError": "errors",
-    "run": "workflow.study",
-    "run_study": "workflow.study",
+    "run": "api",
+    "run_study": "api",
     "use_all_cores": "workflow.runtime",
 }
 

@@ -2,17 +2,34 @@
 
 import functools
 import importlib
+import math
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import threadpoolctl
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
+from numpy.typing import DTypeLike
 
+_ALIGNMENT = 64
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Allocates a NumPy array that CPU devices share in place, where each would take a copy."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def as_array(values: ArrayLike) -> Array | np.ndarray:
+    """Makes an array of a list or a DataFrame. `jit` moves it to a device with one copy at most."""
+    return values if isinstance(values, jax.Array) else np.asarray(values)
 
 
 def real_matrix(matrix: Array) -> Float[Array, "rows columns"]:

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a subcommand, and gives the exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in _COMMANDS:
-        return execute(*_COMMANDS[name], rest)
+        return execute(f"fedjax-guard {name}", *_COMMANDS[name], rest)
     if name in ("-h", "--help", "--version"):
         print(__version__ if name == "--version" else _USAGE)
         return 0

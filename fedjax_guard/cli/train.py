@@ -1,4 +1,4 @@
-"""`fedjax-guard train`: one run, from a table to results."""
+"""`fedjax-guard train`: one run, from a table to a report."""
 
 from typing import Any
 
@@ -6,23 +6,23 @@ from fedjax_guard.workflow.config import Config
 
 USAGE = """usage: fedjax-guard train [--flag=value ...]
 
-Trains one federated detector, judges each client's data, and writes results.json."""
+Trains one federated detector, judges each client, and writes results.json and report.html."""
 
 
-def train(given: dict[str, Any]) -> None:
+def train(given: dict[str, Any], command: str) -> None:
     """Runs the config that the flags give, and prints its tables."""
     config = Config(**given)
 
-    from fedjax_guard.report import tables
+    from fedjax_guard.api import run_study
+    from fedjax_guard.report import tables, verdict
     from fedjax_guard.report.terminal import Terminal
-    from fedjax_guard.workflow.study import run_study
 
     with Terminal() as terminal:
-        folder, (run,) = run_study({"train": config}, progress=terminal)
+        study = run_study({"train": config}, progress=terminal, command=command)
+        (run,) = study.runs
         terminal.table(tables.classes_table(run))
         if run.guards:
             terminal.table(tables.clients_table(run))
         terminal.table(tables.runs_table([run]))
-        for warning in tables.warnings(run):
-            terminal.note(warning)
-        terminal.note(f"Results are in {folder}")
+        terminal.note(f"{verdict.detector(run)} {verdict.clients(run)}")
+        terminal.close(study)

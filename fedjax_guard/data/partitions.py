@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fedjax_guard.data.splits import members
-from fedjax_guard.data.table import Table
+from fedjax_guard.data.table import Table, members
 from fedjax_guard.errors import InputError
 
 Partition = dict[str, np.ndarray]

@@ -45,9 +45,9 @@ def _remove_clock(table: Table) -> Table:
     """Rounds N-BaIoT's jitter statistics above 1e6 to two significant digits.
 
     A stream's first "jitter" is the Unix time of the capture, and each attack was captured at a
-    time of its own. Rounding keeps "this stream is new", and loses when.
+    time of its own. Rounding keeps "this stream is new", and loses when. Works in place.
     """
-    numbers, changed = table.numbers.copy(), 0
+    numbers, changed = table.numbers, 0
     for name, column in zip(table.names, numbers.T, strict=True):
         if name.casefold().startswith("hh_jit") and not name.casefold().endswith("weight"):
             large = column > 1e6
@@ -59,7 +59,7 @@ def _remove_clock(table: Table) -> Table:
     if not changed:
         return table
     note = f"Removed the clock from the HH_jit columns ({changed:,} cells rounded)."
-    return dataclasses.replace(table, numbers=numbers, notes=(*table.notes, note))
+    return dataclasses.replace(table, notes=(*table.notes, note))
 
 
 def nbaiot() -> Recipe:

@@ -10,6 +10,7 @@ import numpy as np
 from fedjax_guard.data import cells
 from fedjax_guard.data.cells import Categories
 from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.times import as_times
 from fedjax_guard.errors import InputError, suggest
 
 MAX_CLASSES = 1000
@@ -27,6 +28,7 @@ class Table:
         text: The text columns.
         labels: Each row's class.
         groups: Each row's device or owner, if a column names one. Never a feature.
+        times: Each row's time, in any unit, if a column gives it. Never a feature.
         notes: What was changed or left out on the way, as sentences.
     """
 
@@ -36,6 +38,7 @@ class Table:
     text: dict[str, Categories]
     labels: Categories
     groups: Categories | None = None
+    times: np.ndarray | None = None
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -49,17 +52,38 @@ class Table:
             text={name: column.take(rows) for name, column in self.text.items()},
             labels=self.labels.take(rows),
             groups=None if self.groups is None else self.groups.take(rows),
+            times=None if self.times is None else self.times[rows],
             notes=(*self.notes, note),
         )
+
+    def strata(self) -> np.ndarray:
+        """Numbers each row's pair of group and class."""
+        groups = 0 if self.groups is None else self.groups.codes.astype(np.int64) + 1
+        return groups * len(self.labels.names) + self.labels.codes
 
     def digest(self) -> str:
         """Hashes the contents with SHA-256, whatever file or format they came in."""
         coded = [*self.text.values(), self.labels, *([self.groups] if self.groups else [])]
         names = self.names, list(self.text), [column.names for column in coded]
         digest = hashlib.sha256(repr(names).encode())
-        for array in (self.numbers, *(column.codes for column in coded)):
+        times = [] if self.times is None else [self.times]
+        for array in (self.numbers, *(column.codes for column in coded), *times):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+def members(codes: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """Groups `rows` by their code, keeping their order within each group."""
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
+
+
+def find_name(flag: str, wanted: str, names: Sequence[str]) -> str:
+    """Finds a class or a group, whatever its letter case."""
+    for name in names:
+        if name.casefold() == wanted.strip().casefold():
+            return name
+    raise InputError(f"--{flag}={wanted}: not in the data. {suggest(wanted, names)}")
 
 
 def find_column(flag: str, wanted: str, names: Iterable[str], source: str) -> str:
@@ -82,6 +106,7 @@ def make_table(
     *,
     label: str,
     group: str | None = None,
+    time: str | None = None,
     drop: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> Table:
@@ -93,7 +118,8 @@ def make_table(
         raise InputError(f"{source} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
     label = find_column("label", label, columns, source)
     group = None if group is None else find_column("client_column", group, columns, source)
-    unused = {label, group, *(find_column("drop", name, columns, source) for name in drop)}
+    time = None if time is None else find_column("time_column", time, columns, source)
+    unused = {label, group, time, *(find_column("drop", name, columns, source) for name in drop)}
     for flag, name in (("label", label), ("client_column", group)):
         if name is not None and columns[name].dtype.kind in "mM":
             raise InputError(f"--{flag}={name}: the column must hold text or numbers.")
@@ -109,6 +135,7 @@ def make_table(
         text=text,
         labels=cells.categories(columns[label]),
         groups=None if group is None else cells.categories(columns[group]),
+        times=None if time is None else as_times(time, columns[time]),
         notes=tuple(said),
     )
     classes = table.labels.names

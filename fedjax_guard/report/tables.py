@@ -1,88 +1,127 @@
 """What the tables say, apart from how they are drawn."""
 
 import re
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.screening import UNCHECKED
 
+NOTHING = "–"
 _MOST_CLIENTS = 30
 
 
 class Table(NamedTuple):
-    """A titled grid of text."""
+    """A grid of text. `name` is the stem of its CSV and LaTeX files."""
 
+    name: str
     title: str
     header: list[str]
     rows: list[list[str]]
     caption: str = ""
 
-
-def percent(share: float | None) -> str:
-    """Writes a share as a percentage, without the sign."""
-    return "–" if share is None else f"{100 * share:.2f}"
-
-
-def threat(run: Result) -> str:
-    """Names who is attacked, and how."""
-    config = run.config
-    if config["attack"] == "none" or not config["attackers"]:
-        return "none"
-    return f"{config['attack']}, {100 * config['attackers']:.4g}% {config['threat']}"
+    @property
+    def numeric(self) -> list[bool]:
+        """Tells for each column whether it holds figures, which align right."""
+        return [
+            all(re.fullmatch(r"[-+–±×/%\d.,e ]*", row[column]) for row in self.rows)
+            for column in range(len(self.header))
+        ]
 
 
-def verdicts(run: Result) -> str:
+def repeats(runs: Iterable[Result]) -> dict[str, list[Result]]:
+    """Groups the runs whose names differ only after a `#`."""
+    groups: dict[str, list[Result]] = {}
+    for run in runs:
+        groups.setdefault(run.name.partition("#")[0], []).append(run)
+    return groups
+
+
+def percent(shares: Iterable[float | None], sign: str = "") -> str:
+    """Writes shares as a percentage without its sign: their mean and, of several, their spread.
+
+    Example:
+        >>> percent([0.5]), percent([0.5, 0.6, 0.7]), percent([None])
+        ('50.00', '60.00 ± 10.00', '–')
+    """
+    values = [100 * share for share in shares if share is not None]
+    if not values:
+        return NOTHING
+    spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
+    return f"{statistics.fmean(values):{sign}.2f}{spread}"
+
+
+def metric(runs: Iterable[Result], name: str) -> str:
+    """Writes one of the metrics of some repeats."""
+    return percent(run.metrics[name] for run in runs)
+
+
+def setting(run: Result) -> list[str]:
+    """Names a run's threat and its guards."""
+    config, threat = run.config, "none"
+    if config["attack"] != "none" and config["attackers"]:
+        threat = f"{config['attack']}, {100 * config['attackers']:.4g}% {config['threat']}"
+    return [threat, ", ".join(run.guards) or "none"]
+
+
+def caught(runs: Iterable[Result]) -> str:
     """Counts the suspected clients against the simulation's truth."""
-    if all(client["verdict"] == "not checked" for client in run.clients):
-        return "–"
-    poisoned = sum(client["poisoned"] for client in run.clients)
-    caught = sum(client["poisoned"] and client["suspected"] for client in run.clients)
-    wrongly = sum(client["suspected"] for client in run.clients) - caught
-    return f"{caught}/{poisoned}" + (f" +{wrongly}" if wrongly else "")
+    clients = [client for run in runs for client in run.clients]
+    if all(client["verdict"] == UNCHECKED for client in clients):
+        return NOTHING
+    poisoned = sum(client["poisoned"] for client in clients)
+    rightly = sum(client["poisoned"] and client["suspected"] for client in clients)
+    wrongly = sum(client["suspected"] for client in clients) - rightly
+    return f"{rightly}/{poisoned}" + (f" +{wrongly}" if wrongly else "")
+
+
+def spread_note(groups: Iterable[Sequence[Result]]) -> str:
+    """Says what ± means, if it appears."""
+    most = max(map(len, groups))
+    return f"Mean ± standard deviation over {most} seeds. " if most > 1 else ""
 
 
 def runs_table(runs: Sequence[Result]) -> Table:
-    """One row for each run."""
-    figures = ("accuracy", "macro_f1", "detection_rate", "false_alarm_rate")
-    data = runs[0].data
-    kind = "synthetic test rows" if data["synthetic"] else "test rows"
+    """One row for each run, or for each set of repeats."""
+    figures, groups = ("accuracy", "macro_f1", "detection_rate", "false_alarm_rate"), repeats(runs)
+    kind = "synthetic test rows" if runs[0].data["synthetic"] else "test rows"
     return Table(
-        f"Results on {data['test_rows']:,} {kind} (%)",
+        "runs",
+        f"Results on {kind} (%)",
         [
             "run",
             "threat",
             "guards",
             "accuracy",
             "macro F1",
-            "detection rate",
+            "attacks detected",
             "false alarms",
-            "caught",
+            "clients caught",
         ],
         [
             [
-                run.name,
-                threat(run),
-                ", ".join(run.guards) or "none",
-                *(percent(run.metrics[figure]) for figure in figures),
-                verdicts(run),
+                name,
+                *setting(group[0]),
+                *(metric(group, figure) for figure in figures),
+                caught(group),
             ]
-            for run in runs
+            for name, group in groups.items()
         ],
-        "caught: poisoned clients that are suspected, + any other clients that are.",
+        spread_note(groups.values())
+        + "Clients caught: the poisoned ones that are suspected, + any others that are.",
     )
 
 
 def classes_table(run: Result) -> Table:
     """One row for each class."""
+    figures = ("precision", "recall", "f1", "alarm_rate")
     return Table(
-        "By class (%)",
-        ["class", "precision", "recall", "F1", "test rows"],
+        "classes",
+        f"By class (%): {run.name}",
+        ["class", "precision", "recall", "F1", "called an attack", "test rows"],
         [
-            [
-                row["name"],
-                *(percent(row[f]) for f in ("precision", "recall", "f1")),
-                f"{row['support']:,}",
-            ]
+            [row["name"], *(percent([row[figure]]) for figure in figures), f"{row['support']:,}"]
             for row in run.metrics["per_class"]
         ],
     )
@@ -93,8 +132,9 @@ def clients_table(run: Result) -> Table:
     ranked = sorted(run.clients, key=lambda client: not client["suspected"])
     hidden = len(ranked) - _MOST_CLIENTS
     return Table(
-        "Clients",
-        ["client", "rows", "poisoned", "verdict", "why", "cells changed"],
+        "clients",
+        f"Clients: {run.name}",
+        ["client", "rows", "really poisoned", "verdict", "why", "cells changed"],
         [
             [
                 client["name"],
@@ -102,27 +142,9 @@ def clients_table(run: Result) -> Table:
                 "yes" if client["poisoned"] else "no",
                 client["verdict"],
                 client["reason"],
-                f"{client['changed_cells']:,}",
+                NOTHING if client["changed_cells"] is None else f"{client['changed_cells']:,}",
             ]
             for client in ranked[:_MOST_CLIENTS]
         ],
         f"{hidden:,} more clients are in results.json." if hidden > 0 else "",
     )
-
-
-def warnings(run: Result) -> list[str]:
-    """Says what went wrong in a run that still finished."""
-    found = []
-    if rejected := sum(figures["rejected_updates"] for figures in run.rounds):
-        sent = rejected + sum(figures["accepted_updates"] for figures in run.rounds)
-        found.append(f"{rejected:,} of {sent:,} updates were not finite and were ignored")
-    if stuck := sum((client["repair"] or {}).get("converged") is False for client in run.clients):
-        found.append(f"the repair did not converge at {stuck:,} clients")
-    if unsure := sum(client["verdict"] == "cannot tell" for client in run.clients):
-        found.append(f"the screen cannot tell whether {unsure:,} clients were tampered with")
-    return [f"{run.name}: {text}." for text in found]
-
-
-def is_number(cell: str) -> bool:
-    """Tells whether a cell holds figures, which align right."""
-    return bool(re.fullmatch(r"[-+–±×/%\d.,e ]*", cell))

@@ -9,8 +9,10 @@ import rich.table
 from rich.text import Text
 
 from fedjax_guard.errors import printable
-from fedjax_guard.report.tables import Table, is_number
+from fedjax_guard.report.tables import Table
+from fedjax_guard.report.verdict import warnings
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.study import Study
 
 
 class Terminal(Progress):
@@ -32,7 +34,7 @@ class Terminal(Progress):
             refresh_per_second=4,
         )
         self._task = self._bar.add_task("", status="")
-        self._name, self._rounds = "", 0
+        self._what = ""
 
     def __enter__(self) -> "Terminal":
         return self
@@ -47,19 +49,26 @@ class Terminal(Progress):
         self._pause()
         self._out.print(printable(text), soft_wrap=True)
 
-    def begin(self, name: str, rounds: int) -> None:
-        """Starts the bar for a run."""
-        self._name, self._rounds = name, rounds
-        self._bar.reset(self._task, total=rounds, description=printable(name), status="preparing")
+    def work(self, what: str, done: int, total: int | None, status: str = "") -> None:
+        """Moves the bar. Where there is no terminal, prints one line as each run ends."""
+        if what != self._what:
+            self._bar.remove_task(self._task)
+            self._what, self._task = (
+                what,
+                self._bar.add_task(printable(what), total=total, status=""),
+            )
+        self._bar.update(self._task, completed=done, status=status)
         if self._bar.console.is_terminal:
             self._bar.start()
+        elif done == total:
+            self._bar.console.out(f"{printable(what)}: {status or 'done'}", highlight=False)
 
-    def advance(self, rounds_done: int, accuracy: float) -> None:
-        """Moves the bar. Where there is no terminal, prints one line as each run ends."""
-        self._bar.update(self._task, completed=rounds_done, status=f"accuracy {accuracy:.2%}")
-        if rounds_done == self._rounds and not self._bar.console.is_terminal:
-            line = f"{printable(self._name)}: {rounds_done} rounds, accuracy {accuracy:.2%}"
-            self._bar.console.out(line, highlight=False)
+    def close(self, study: Study) -> None:
+        """Prints a study's warnings, and where its report is."""
+        for run in study.runs:
+            for warning in warnings(run):
+                self.note(warning)
+        self.note(f"Wrote {study.folder / 'report.html'} and {study.folder / 'results.json'}")
 
     def table(self, table: Table) -> None:
         """Prints a table, with its numbers aligned and never cut short."""
@@ -74,8 +83,8 @@ class Terminal(Progress):
             show_edge=False,
             pad_edge=False,
         )
-        for heading, *cells in zip(table.header, *table.rows, strict=True):
-            if all(map(is_number, cells)):
+        for heading, numeric, *cells in zip(table.header, table.numeric, *table.rows, strict=True):
+            if numeric:
                 width = max(map(len, [*cells, *heading.split()]))
                 drawn.add_column(Text(heading), justify="right", width=width, no_wrap=False)
             else:

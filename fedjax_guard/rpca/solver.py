@@ -1,55 +1,15 @@
-"""Principal component pursuit by the inexact augmented Lagrange multiplier method (IALM).
-
-The problem is: minimise ‖L‖* + λ‖S‖₁ subject to L + S = M. With τ = 1/μ, a textbook iteration is
-
-    S ← shrink(M − L̄ + τY, λτ)        where L̄ = L + β(L − previous L)
-    L ← SVT(M − S + τY, τ)
-    Y ← Y + (M − L − S)/τ,   τ ← τ/ρ
-
-Call the argument of SVT the *target*, A. It determines the rest: L = SVT(A), and after the update
-τY = (A − L)/ρ. So neither L nor Y is stored, and an iteration is one pass over the rows, which
-rewrites A and S in place and sums the Gram matrix of A for the next SVT.
-"""
+"""The public solvers: their arguments, defaults and checks."""
 
 import functools
-from typing import NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float
 
-from fedjax_guard.blocks import sweep
-from fedjax_guard.linalg import gram, real_matrix, serial_lapack
-from fedjax_guard.rpca import spectrum
-
-_RHO = 1.5
-_MAX_MU = 1e10
-
-
-class Info(NamedTuple):
-    """How a solve went.
-
-    Attributes:
-        iterations: The number of singular value thresholdings.
-        residual: ‖M − L − S‖F / ‖M‖F over the known cells, never claimed below rounding error.
-        rank: The rank of L.
-        converged: Whether the residual is under the tolerance.
-    """
-
-    iterations: Int[Array, ""]
-    residual: Float[Array, ""]
-    rank: Int[Array, ""]
-    converged: Bool[Array, ""]
-
-
-class Decomposition(NamedTuple):
-    """M ≈ low_rank + sparse. At a missing cell `low_rank` is the estimate and `sparse` is zero."""
-
-    low_rank: Float[Array, "rows columns"]
-    sparse: Float[Array, "rows columns"]
-    info: Info
+from fedjax_guard.linalg import as_array, real_matrix, serial_lapack
+from fedjax_guard.rpca.pursuit import Decomposition, pursue
 
 
 def ialm(
@@ -57,9 +17,10 @@ def ialm(
     *,
     lam: float | Array | None = None,
     tol: float | Array | None = None,
-    max_iter: int | Array = 100,
+    max_iter: int | Array = 300,
     observed: Bool[ArrayLike, "rows columns"] | None = None,
     row_mask: Bool[ArrayLike, " rows"] | None = None,
+    axis_name: str | None = None,
 ) -> Decomposition:
     """Splits a matrix into low-rank and sparse parts (Lin, Chen and Ma, 2010).
 
@@ -74,6 +35,8 @@ def ialm(
         max_iter: The most iterations to run.
         observed: False at missing cells, which may hold anything.
         row_mask: False at padding rows, which change nothing and come back as zeros.
+        axis_name: Inside `jax.shard_map` (with `check_vma=False`), the axis over which the rows of
+            one matrix are spread. The devices then exchange only columns × columns matrices.
 
     Example:
         >>> clean = jnp.outer(jnp.linspace(1, 2, 40), jnp.linspace(1, 2, 30))
@@ -82,7 +45,7 @@ def ialm(
         (1, 9.0)
     """
     _check(lam, tol, max_iter)
-    return _solve(jnp.asarray(matrix), None, lam, tol, max_iter, observed, row_mask)
+    return _solve(as_array(matrix), None, lam, tol, max_iter, observed, row_mask, axis_name)
 
 
 def momentum_ialm(
@@ -91,16 +54,17 @@ def momentum_ialm(
     beta: float | Array = 0.5,
     lam: float | Array | None = None,
     tol: float | Array | None = None,
-    max_iter: int | Array = 100,
+    max_iter: int | Array = 300,
     observed: Bool[ArrayLike, "rows columns"] | None = None,
     row_mask: Bool[ArrayLike, " rows"] | None = None,
+    axis_name: str | None = None,
 ) -> Decomposition:
     """Runs `ialm` with inertia: the S step sees L + β(L − previous L) in place of L.
 
     `beta` lies in [0, 1), and 0 gives `ialm`. The other arguments are those of `ialm`.
     """
     _check(lam, tol, max_iter, beta)
-    return _solve(jnp.asarray(matrix), beta, lam, tol, max_iter, observed, row_mask)
+    return _solve(as_array(matrix), beta, lam, tol, max_iter, observed, row_mask, axis_name)
 
 
 def _check(lam: object, tol: object, max_iter: object, beta: object = None) -> None:
@@ -116,7 +80,7 @@ def _check(lam: object, tol: object, max_iter: object, beta: object = None) -> N
 
 
 @serial_lapack
-@jax.jit
+@functools.partial(jax.jit, static_argnums=7)
 def _solve(
     matrix: Array,
     beta: Array | None,
@@ -125,9 +89,10 @@ def _solve(
     max_iter: Array,
     observed: Array | None,
     row_mask: Array | None,
+    axis_name: str | None,
 ) -> Decomposition:
     """Fills in the defaults, and turns the problem into a tall one with a single mask."""
-    matrix = real_matrix(matrix)
+    matrix, axes = real_matrix(matrix), () if axis_name is None else (axis_name,)
     dtype, (rows, columns) = matrix.dtype, matrix.shape
     real_rows, known = jnp.array(rows, dtype), None
     if observed is not None:
@@ -138,103 +103,23 @@ def _solve(
         real_rows = row_mask.astype(bool).sum(dtype=dtype)
         real = jnp.broadcast_to(row_mask.astype(bool)[:, None], matrix.shape)
         known = real if known is None else known & real
+    cells = real_rows * columns if known is None else known.sum(axis=1).sum(dtype=dtype)
+    real_rows, cells = lax.psum((real_rows, cells), axes)
+    share = jnp.where(cells > 0, cells / (real_rows * columns), 1).clip(max=1)
     if lam is None:
-        cells = real_rows * columns if known is None else known.sum(dtype=dtype)
-        lam = jnp.sqrt(jnp.minimum(real_rows, columns) / jnp.maximum(cells, 1))
+        lam = lax.rsqrt(share * jnp.maximum(real_rows, columns))
 
     solve = functools.partial(
-        _solve_tall,
+        pursue,
         beta=None if beta is None else beta.astype(dtype),
         lam=lam.astype(dtype),
+        # The paper's 1.5, falling towards 1.1 as cells go missing: they take longer to settle.
+        rho=1.1 + 0.4 * share**16,
         tol=jnp.asarray((1e-4 if dtype == jnp.float32 else 1e-7) if tol is None else tol, dtype),
         max_iter=max_iter,
+        axes=axes,
     )
-    if rows >= columns:
+    if rows >= columns or axes:
         return solve(matrix, known)
     low_rank, sparse, info = solve(matrix.T, None if known is None else known.T)
     return Decomposition(low_rank.T, sparse.T, info)
-
-
-class _Iterates(NamedTuple):
-    target: Array
-    sparse: Array
-    previous: Array | None  # the L before the one that `target` gives; only momentum needs it
-
-
-class _State(NamedTuple):
-    iterations: Array
-    tau: Array
-    shrinker: spectrum.Shrinker  # turns the target into L
-    iterates: _Iterates
-
-
-def _solve_tall(
-    matrix: Array, known: Array | None, beta: Array | None, lam: Array, tol: Array, max_iter: Array
-) -> Decomposition:
-    def masked(block: Array, known: Array | None) -> Array:
-        return block if known is None else jnp.where(known, block, 0)
-
-    # Work in units of the largest cell, so that squares neither overflow nor vanish.
-    data, limits = (matrix, known), jnp.finfo(matrix.dtype)
-    peak = jnp.maximum(masked(*data).max(), -masked(*data).min())
-    unit = jnp.clip(peak, limits.tiny, 1 / limits.tiny)
-    _, products = sweep(lambda block, _: ((), gram(masked(*block) * (1 / unit))), data)
-    finite = jnp.isfinite(products).all()
-    products = jnp.where(finite, products, 0)  # LAPACK may hang on what is not finite
-    energy = jnp.trace(products)
-
-    def advance(state: _State) -> _State:
-        def visit(block: tuple, old: _Iterates) -> tuple[_Iterates, Array]:
-            cells, known = block
-            low_rank = spectrum.shrink(state.shrinker, old.target)
-            dual = (old.target - low_rank) * (1 / _RHO)
-            ahead = low_rank
-            if beta is not None and old.previous is not None:
-                ahead += beta * (low_rank - old.previous)
-            misfit = masked(cells * (1 / unit) - ahead + dual, known)
-            kept = jnp.clip(misfit, -lam * state.tau, lam * state.tau)
-            new = _Iterates(ahead + kept, misfit - kept, None if beta is None else low_rank)
-            return new, gram(new.target)
-
-        iterates, products = sweep(visit, data, state.iterates)
-        found = spectrum.sharpened(spectrum.from_gram(products), iterates.target, state.tau)
-        tau = jnp.maximum(state.tau / _RHO, 1 / _MAX_MU)
-        return _State(state.iterations + 1, tau, spectrum.shrinker(found, state.tau), iterates)
-
-    def close(state: _State, block: tuple, parts: tuple) -> tuple[Array, Array]:
-        """Gives a block's L, and the sum of squares of M − L − S."""
-        (cells, known), (target, sparse) = block, parts
-        low_rank = spectrum.shrink(state.shrinker, target)
-        return low_rank, jnp.sum(masked(cells * (1 / unit) - low_rank - sparse, known) ** 2)
-
-    def residual(squares: Array) -> Array:
-        return jnp.where(energy > 0, jnp.maximum(jnp.sqrt(squares / energy), limits.eps), 0)
-
-    def too_large(squares: Array) -> Array:
-        return residual(squares) > jnp.maximum(tol, limits.eps)
-
-    def unfinished(state: _State) -> Array:
-        # Until the last few iterations, the first block alone shows that the gap is too large.
-        _, squares = sweep(
-            lambda blocks, _: ((), close(state, *blocks)[1]),
-            (data, state.iterates[:2]),
-            until=too_large,
-        )
-        return (state.iterations < max_iter) & too_large(squares)
-
-    def finish(block: tuple, parts: tuple) -> tuple[tuple, Array]:
-        low_rank, squares = close(state, block, parts)
-        return tuple(jnp.where(finite, p * unit, jnp.nan) for p in (low_rank, parts[1])), squares
-
-    whole, zeros = spectrum.from_gram(products), jnp.zeros_like(matrix)
-    state = _State(
-        iterations=jnp.int32(0),
-        tau=whole.values[0] / 1.25,
-        shrinker=spectrum.shrinker(whole, whole.values[0]),
-        iterates=_Iterates(zeros, zeros, None if beta is None else zeros),
-    )
-    state = lax.while_loop(unfinished, advance, state)
-    (low_rank, sparse), squares = sweep(finish, data, state.iterates[:2])
-    left = jnp.where(finite, residual(squares), jnp.nan)
-    info = Info(state.iterations, left, state.shrinker.rank, left <= tol)
-    return Decomposition(low_rank, sparse, info)

@@ -30,13 +30,24 @@ class Shrinker(NamedTuple):
     rank: Int[Array, ""]
 
 
+def unit_of(matrix: Float[Array, "rows columns"]) -> Float[Array, ""]:
+    """Gives the size of the largest cell. In that unit, squares neither overflow nor vanish."""
+    tiny = jnp.finfo(matrix.dtype).tiny
+    return jnp.maximum(matrix.max(), -matrix.min()).clip(tiny, 1 / tiny)
+
+
 def from_gram(products: Float[Array, "columns columns"]) -> Spectrum:
     """Reads the spectrum of A off AᵀA. Values under about √ε of the largest are rounding noise."""
     squares, vectors = jnp.linalg.eigh(products)
     return Spectrum(jnp.sqrt(jnp.maximum(squares[::-1], 0)), vectors[:, ::-1])
 
 
-def sharpened(rough: Spectrum, matrix: Float[Array, "rows columns"], threshold: Array) -> Spectrum:
+def sharpened(
+    rough: Spectrum,
+    matrix: Float[Array, "rows columns"],
+    threshold: Array,
+    axes: tuple[str, ...] = (),
+) -> Spectrum:
     """Recomputes the spectrum to full precision if `threshold` has sunk into its noise.
 
     Whitening by the rough spectrum leaves a well-conditioned matrix, whose Gram matrix loses
@@ -48,7 +59,8 @@ def sharpened(rough: Spectrum, matrix: Float[Array, "rows columns"], threshold: 
     def sharpen(carry: tuple[Array, Spectrum]) -> tuple[Array, Spectrum]:
         lengths = jnp.maximum(rough.values, noise)[None, :]
         whiten = rough.vectors / lengths
-        white = from_gram(sweep(lambda block, _: ((), gram(matmul(block, whiten))), matrix)[1])
+        _, products = sweep(lambda block, _: ((), gram(matmul(block, whiten))), matrix)
+        white = from_gram(lax.psum(products, axes))
         factor = matmul((white.vectors * white.values[None, :]).T, (rough.vectors * lengths).T)
         _, values, vectors = jnp.linalg.svd(factor)
         return jnp.array(False), Spectrum(values, vectors.T)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import PRNGKeyArray, PyTree
 
 from fedjax_guard.federated.mesh import all_devices, map_over
-from fedjax_guard.linalg import serial_lapack
+from fedjax_guard.linalg import aligned_zeros, serial_lapack
 from fedjax_guard.rows import Rows
+from fedjax_guard.workflow.memo import Memo
 
 _WAVE_CELLS = 2**19
 
@@ -64,6 +65,7 @@ def at_clients(
     *,
     extras: Callable[[int], tuple] = lambda _: (),
     counts: Mapping[int, int] | None = None,
+    memo: Memo | None = None,
 ) -> Iterator[tuple[int, PyTree]]:
     """Yields each chosen client with `stage(its key, its rows, *its extras)`, as NumPy arrays.
 
@@ -77,22 +79,47 @@ def at_clients(
         key: Folded with each client's index.
         extras: A client's further arguments.
         counts: If given, how many of each client's first rows the stage may act on.
+        memo: If given, a client whose inputs it has seen is not computed again.
     """
+
+    def inputs(client: int) -> tuple[Rows, tuple]:
+        return cohort.rows(client, counts[client] if counts else None), extras(client)
+
+    if memo is None or not memo.worthwhile(cohort.features):
+        yield from _in_waves(stage, cohort, list(chosen), key, inputs)
+        return
+    words = jax.random.key_data(key)
+    names = {client: (stage, client, memo.digest((words, inputs(client)))) for client in chosen}
+    known = {client: memo.get(name) for client, name in names.items()}
+    yield from ((client, outputs) for client, outputs in known.items() if outputs is not None)
+    new = [client for client, outputs in known.items() if outputs is None]
+    for client, outputs in _in_waves(stage, cohort, new, key, inputs):
+        memo.put(names[client], outputs)
+        yield client, outputs
+
+
+def _in_waves(
+    stage: Callable[..., Any],
+    cohort: Cohort,
+    chosen: list[int],
+    key: PRNGKeyArray,
+    inputs: Callable[[int], tuple[Rows, tuple]],
+) -> Iterator[tuple[int, PyTree]]:
     devices, largest = len(jax.devices()), _round_up(int(cohort.sizes.max()))
     padded = largest >> np.log2(largest / cohort.sizes).astype(int)
-    wanted = np.array(list(chosen), int)
+    wanted = np.array(chosen, int)
     for size in np.unique(padded[wanted]).tolist():
         fit = max(1, _WAVE_CELLS // (size * cohort.features.shape[1]))
         wave = devices * min(fit, -(-int(np.sum(padded == size)) // devices))
         alike = wanted[padded[wanted] == size]
         for members in np.split(alike, range(wave, len(alike), wave)):
-            rows = [cohort.rows(client, counts[client] if counts else None) for client in members]
+            rows, extras = zip(*map(inputs, members), strict=True)
             outputs = _run_wave(
                 stage,
                 key,
                 np.resize(members, wave).astype(np.uint32),
                 _stack(rows, wave, size),
-                *_stack([extras(client) for client in members], wave),
+                *_stack(extras, wave),
             )
             leaves, layout = jax.tree.flatten(jax.device_get(outputs))
             for slot, client in enumerate(members):
@@ -105,12 +132,12 @@ def _round_up(size: int) -> int:
     return -(-size // step) * step
 
 
-def _stack(trees: list[PyTree], count: int, rows: int | None = None) -> Any:
+def _stack(trees: Sequence[PyTree], count: int, rows: int | None = None) -> Any:
     """Stacks pytrees, with zeros up to `count` of them and, if given, `rows` rows each."""
 
     def stack(*leaves: np.ndarray) -> np.ndarray:
         shape = leaves[0].shape if rows is None else (rows, *leaves[0].shape[1:])
-        stacked = np.zeros((count, *shape), leaves[0].dtype)
+        stacked = aligned_zeros((count, *shape), leaves[0].dtype)
         for slot, leaf in enumerate(leaves):
             stacked[slot, ...][tuple(map(slice, leaf.shape))] = leaf
         return stacked

@@ -20,14 +20,18 @@ from fedjax_guard.workflow.options import (
     whole,
 )
 
-SYNTHETIC = "synthetic"
+SYNTHETIC, DOWNLOAD = "synthetic", "download"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataOptions:
     """Data."""
 
-    data: str = option(SYNTHETIC, PATH, "A CSV or Parquet file, or built-in synthetic traffic.")
+    data: str = option(
+        SYNTHETIC,
+        PATH,
+        "A CSV or Parquet file; N-BaIoT's folder or zip; download, for all of N-BaIoT.",
+    )
     dataset: str | None = option(
         None, part("dataset"), "The recipe for a known data set. Unset: recognised by its columns."
     )
@@ -41,6 +45,12 @@ class DataOptions:
     client_column: str | None = option(
         None, TEXT, "The column that names each row's client; never a feature. Unset: the recipe's."
     )
+    time_column: str | None = option(
+        None, TEXT, "The column that --split=time orders by; never a feature. Unset: file order."
+    )
+    max_rows: int | None = option(
+        None, whole(2, 2**31 - 1), "Sample this many rows within device and class. Unset: all."
+    )
     leaks: str = option(
         "remove", one_of("remove", "keep"), "What the recipe knows to give the label away."
     )
@@ -53,10 +63,14 @@ class ClientOptions:
     """Clients."""
 
     seed: int = option(0, whole(0, 2**32 - 1), "Decides the split, the attack and the training.")
-    split: str = option(
-        "random", part("split"), "How test rows are set aside; random is stratified."
+    split: str | None = option(
+        None, part("split"), "How test rows are set aside. Unset: random, stratified by class."
     )
     test_share: float = option(0.2, BETWEEN, "The share of rows set aside.")
+    test_groups: tuple[str, ...] = option(
+        (), many(TEXT), "The devices that --split=group tests on. Unset: random ones."
+    )
+    holdout: str | None = option(None, TEXT, "A class that is tested on but never trained on.")
     partition: str | None = option(
         None, part("partition"), "How rows are dealt. Unset: column if --client_column, else iid."
     )
@@ -98,8 +112,15 @@ class DefenseOptions:
         part("repair"),
         "What clients do to their rows. Unset: auto, or none with no defences.",
     )
+    scaler_guard: bool | None = option(
+        None, SWITCH, "Hold each client's summary within the others'. Unset: as --defenses."
+    )
     beta: float = option(0.5, NOT_ALL, "The momentum of momentum_ialm.")
     rpca_tol: float = option(1e-4, BETWEEN, "The residual at which ialm and momentum_ialm stop.")
+    rpca_scope: str = option(
+        "client", one_of("client", "pooled"), "Whether those two solve each client's rows, or all."
+    )
+    time_repair: int = option(0, whole(0, 1000), "Also time this many warm repeats of the repair.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -108,11 +129,21 @@ class TrainingOptions:
 
     model: str = option("mlp", part("model"), "The network.")
     hidden: tuple[int, ...] = option((128, 64, 32), many(whole(1, 2**16)), "The MLP's widths.")
+    embedding: int = option(16, whole(2, 1024), "The Inception-Transformer's token width.")
+    filters: int = option(8, whole(1, 1024), "The filters in each of its Inception branches.")
+    heads: int = option(3, whole(1, 64), "Its attention heads.")
+    head_size: int = option(64, whole(1, 1024), "Their size.")
     dropout: float = option(0.0, NOT_ALL, "The share of units dropped in training.")
     rounds: int = option(20, whole(1, 10**6), "Rounds of training.")
     participation: float = option(1.0, SOME, "The share of clients drawn for each round.")
-    local_epochs: int = option(3, whole(1, 1000), "A client's passes over its rows in a round.")
-    batch_size: int = option(64, whole(1, 10**7), "The most rows in a client's batch.")
+    local_epochs: int | None = option(
+        None,
+        whole(1, 1000),
+        "A client's passes over its rows in a round. Unset: 3; 1 for the transformer.",
+    )
+    batch_size: int | None = option(
+        None, whole(1, 10**7), "The most rows in a batch. Unset: 64; 32 for the transformer."
+    )
     optimizer: str = option("adam", part("optimizer"), "The clients' optimiser.")
     learning_rate: float = option(5e-3, POSITIVE, "The clients' learning rate in the first round.")
     schedule: str = option("cosine", one_of("cosine", "constant"), "How it falls over the rounds.")

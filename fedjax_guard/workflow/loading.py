@@ -3,54 +3,76 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fedjax_guard.data import reading
+import numpy as np
+
+from fedjax_guard.data import nbaiot_files, reading
 from fedjax_guard.data.duplicates import drop_duplicates
+from fedjax_guard.data.sampling import sample_strata
 from fedjax_guard.data.synthetic import synthetic_traffic
-from fedjax_guard.data.table import Table, make_table
+from fedjax_guard.data.table import Table, make_table, members
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
-from fedjax_guard.workflow.config import SYNTHETIC, Config
+from fedjax_guard.workflow.config import DOWNLOAD, SYNTHETIC, Config
+from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.settle import fill
 
-IN_MEMORY = "the given table"
+_IN_MEMORY = "the given table"
 
 
 class Loaded(NamedTuple):
-    """A table, the hash of its contents, and the options that reading it settled."""
+    """A table, its description for `results.json`, and the options that reading it settled."""
 
     table: Table
-    digest: str
+    source: dict[str, Any]
     settled: dict[str, Any]
-    duplicates: int
 
 
-def load(config: Config, data: Any = None) -> Loaded:
+def load(config: Config, data: Any = None, progress: Progress | None = None) -> Loaded:
     """Reads `data` if given (a DataFrame, a dict of columns or arrays), else `config.data`."""
-    table, config = _read(config, data)
+    table, config = _table(config, data, progress or Progress())
+    if config.max_rows is not None and config.max_rows < len(table):
+        table = _sample(table, config.max_rows)
     recipe = parts.build("dataset", config)
     if recipe and config.leaks == "remove" and table.source != SYNTHETIC:
         table = recipe.remove_leaks(table)
     rows = len(table)
     if config.duplicates == "drop":
         table = drop_duplicates(table)
+    source = {
+        "source": table.source,
+        "synthetic": table.source == SYNTHETIC,
+        "sha256": table.digest(),
+        "duplicates_dropped": rows - len(table),
+        "classes": table.labels.names,
+        "notes": table.notes,
+    }
     settled = {name: getattr(config, name) for name in ("dataset", "label", "client_column")}
-    return Loaded(table, table.digest(), settled, rows - len(table))
+    return Loaded(table, source, settled)
 
 
-def _read(config: Config, data: Any) -> tuple[Table, Config]:
-    notes: list[str] = []
+def _columns(
+    config: Config, data: Any, progress: Progress
+) -> tuple[str, reading.Columns, list[str]]:
+    """Gives the source's name, its columns, and notes on reading them."""
     if data is not None:
-        source, columns = IN_MEMORY, reading.read_memory(data, config.label or "label")
-    elif config.data == SYNTHETIC:
-        source, columns = SYNTHETIC, synthetic_traffic(config.synthetic_rows)
-        notes = ["The data is synthetic: these figures say nothing about real traffic."]
-        config = fill(config, dataset="none", client_column="device")
-    else:
-        source, (columns, notes) = (
-            config.data,
-            reading.read_file(Path(config.data).expanduser(), config.header),
-        )
+        return _IN_MEMORY, reading.read_memory(data, config.label or "label"), []
+    if config.data == SYNTHETIC:
+        note = "The data is synthetic: these figures say nothing about real traffic."
+        return SYNTHETIC, synthetic_traffic(config.synthetic_rows), [note]
+    path = (
+        nbaiot_files.fetch(progress.work)
+        if config.data == DOWNLOAD
+        else Path(config.data).expanduser()
+    )
+    if nbaiot_files.is_collection(path):
+        return config.data, *nbaiot_files.read_collection(path, config.max_rows, progress.work)
+    return config.data, *reading.read_file(path, config.header)
 
+
+def _table(config: Config, data: Any, progress: Progress) -> tuple[Table, Config]:
+    source, columns, notes = _columns(config, data, progress)
+    if source == SYNTHETIC:
+        config = fill(config, dataset="none", client_column="device")
     config = fill(config, dataset=_recognise(config, columns))
     if recipe := parts.build("dataset", config):
         if missing := recipe.missing(columns):
@@ -62,7 +84,13 @@ def _read(config: Config, data: Any) -> tuple[Table, Config]:
         config = fill(config, label=recipe.label, client_column=group)
     label = config.label or "label"
     table = make_table(
-        columns, source, label=label, group=config.client_column, drop=config.drop, notes=notes
+        columns,
+        source,
+        label=label,
+        group=config.client_column,
+        time=config.time_column,
+        drop=config.drop,
+        notes=notes,
     )
     return table, config.replace(label=label)
 
@@ -73,3 +101,11 @@ def _recognise(config: Config, columns: reading.Columns) -> str:
         if recipe and not recipe.missing(columns):
             return name
     return "none"
+
+
+def _sample(table: Table, max_rows: int) -> Table:
+    strata = members(table.strata(), np.arange(len(table)))
+    picks = sample_strata(np.array([len(rows) for rows in strata]), max_rows)
+    kept = np.concatenate([rows[pick] for rows, pick in zip(strata, picks, strict=True)])
+    note = f"Sampled {max_rows:,} rows of {len(table):,}, within device and class."
+    return table.take(np.sort(kept), note)

@@ -4,6 +4,7 @@ Parts are listed by address and imported when used, so a user's `module:name` is
 and `--help` need not wait for JAX.
 """
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -22,7 +23,11 @@ PARTS: dict[str, dict[str, str | None]] = {
         "iid": "fedjax_guard.data.partitions:iid",
         "column": "fedjax_guard.data.partitions:by_column",
     },
-    "split": {"random": "fedjax_guard.data.splits:stratified"},
+    "split": {
+        "random": "fedjax_guard.data.splits:stratified",
+        "time": "fedjax_guard.data.splits:by_time",
+        "group": "fedjax_guard.data.splits:by_group",
+    },
     "scaler": {
         name: f"fedjax_guard.data.scaling:{name}" for name in ("quantile", "zscore", "minmax")
     },
@@ -35,7 +40,10 @@ PARTS: dict[str, dict[str, str | None]] = {
         "momentum_ialm": "fedjax_guard.defenses.repairs:momentum_ialm",
     },
     "aggregator": {"mean": "fedjax_guard.defenses:weighted_mean"},
-    "model": {"mlp": "fedjax_guard.models:MLP"},
+    "model": {
+        "mlp": "fedjax_guard.models:MLP",
+        "inception_transformer": "fedjax_guard.models:InceptionTransformer",
+    },
     "optimizer": _OPTIMIZERS,
     "server_optimizer": _OPTIMIZERS,
 }
@@ -56,6 +64,18 @@ def find(kind: str, name: str) -> Any:
     if not callable(found):
         raise InputError(f"--{kind}={name}: expected a function or a class that makes the part.")
     return found
+
+
+def user_code(config: Any) -> list[str]:
+    """Gives the source of the modules behind a config's `module:name` parts, where there is any."""
+    sources = []
+    for kind in OPEN_TO_USERS:
+        if (name := getattr(config, kind)) not in PARTS[kind]:
+            maker = find(kind, name)
+            for holder in (inspect.getmodule(maker), maker):  # a notebook has only the latter
+                with contextlib.suppress(OSError, TypeError):
+                    sources.append(inspect.getsource(holder))  # type: ignore[arg-type]
+    return sources
 
 
 def options_for(kind: str, config: Any, **facts: Any) -> dict[str, Any]:

@@ -1,26 +1,26 @@
 """Everything between the table and the first round."""
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fedjax_guard import rpca
 from fedjax_guard.data.encoding import Encoding, fit_encoding
-from fedjax_guard.data.partitions import Partition
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow import parts, randomness
+from fedjax_guard.linalg import aligned_zeros
+from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.cohort import Cohort
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.guarding import Finding, guard
+from fedjax_guard.workflow.dealing import deal
+from fedjax_guard.workflow.histograms import histograms, watched
+from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.poisoning import choose_victims, poison
+from fedjax_guard.workflow.repairing import Repairs, repair
+from fedjax_guard.workflow.screening import Finding, screen
 
-
-class Deal(NamedTuple):
-    """Which rows are for testing, and which client holds each of the others."""
-
-    test_rows: np.ndarray
-    partition: Partition
+_BLOCK_ROWS = 2**16
 
 
 class Prepared(NamedTuple):
@@ -29,40 +29,31 @@ class Prepared(NamedTuple):
     Attributes:
         cohort: The clients' rows: poisoned, scaled and repaired.
         test_features: The test rows, scaled. They are never poisoned.
+        projected_features: After a low-rank repair, the test rows' low-rank part.
         test_labels: Their classes.
         test_rows: Their places in the table.
         columns: The table's columns that the model sees.
         poisoned: The clients that were really attacked.
         findings: The defences' view of each client.
+        repairs: What the repair did.
+        histograms: A few features at each stage, in the attacked rows if there are any.
         seconds: The time that each stage took.
     """
 
     cohort: Cohort
     test_features: np.ndarray
+    projected_features: np.ndarray | None
     test_labels: np.ndarray
     test_rows: np.ndarray
     columns: tuple[str, ...]
     poisoned: frozenset[int]
     findings: list[Finding]
+    repairs: Repairs
+    histograms: list[dict[str, Any]]
     seconds: dict[str, float]
 
 
-def deal(config: Config, table: Table) -> Deal:
-    """Splits the table, and partitions its training rows."""
-    test = parts.call("split", config, table, randomness.generator(config.seed, "split"))
-    if not test.any():
-        raise InputError(f"{table.source} has too few rows to test on: no class has two.")
-    random = randomness.generator(config.seed, "partition")
-    partition = parts.call("partition", config, table, np.flatnonzero(~test), random)
-    if config.clients not in (None, len(partition)):
-        raise InputError(
-            f"--clients={config.clients}, but --client_column={config.client_column} makes "
-            f"{len(partition):,} clients. Leave --clients unset."
-        )
-    return Deal(np.flatnonzero(test), partition)
-
-
-def prepare(config: Config, table: Table) -> Prepared:
+def prepare(config: Config, table: Table, memo: Memo | None = None) -> Prepared:
     """Deals, poisons, scales, screens and repairs."""
     started = time.perf_counter()
     test_rows, partition = deal(config, table)
@@ -71,36 +62,56 @@ def prepare(config: Config, table: Table) -> Prepared:
     if not width and not encoding.categories:
         raise InputError(f"{table.source} has no column to learn from: its text never repeats.")
     sizes = np.array([len(rows) for rows in partition.values()], np.int32)
-    features, labels = _features(table, encoding, train_rows), table.labels.codes[train_rows]
-    cohort = Cohort(tuple(partition), sizes, features, labels, width)
-    test = _features(table, encoding, test_rows)
+    features, test = _features(table, encoding, train_rows), _features(table, encoding, test_rows)
+    cohort = Cohort(tuple(partition), sizes, features, table.labels.codes[train_rows], width)
+    numbers, test_numbers = features[:, :width], test[:, :width]
 
     victims = choose_victims(config, sizes)
     poisoned = poison(config, cohort, victims) if config.noise_units == "raw" else []
-    numbers = [cohort.rows(client).numbers for client in range(len(sizes))]
-    scaler = parts.call("scaler", config, numbers, guarded=config.defenses == "on")
-    for matrix in (features[:, :width], test[:, :width]):
-        scaler(matrix, out=matrix)
+    tables = np.split(numbers, cohort.starts[1:])
+    scaler = parts.call("scaler", config, tables, guarded=config.scaler_guard)
+    scaler(numbers, out=numbers)
+    scaler(test_numbers, out=test_numbers)
     if config.noise_units == "scaled":
         poisoned = poison(config, cohort, victims)
 
+    reached = [cohort.starts[client] + np.arange(count) for client, count in victims.items()]
+    rows, columns = watched(np.concatenate(reached or [np.arange(len(features))]), width)
+    stages = {"clean": scaler(table.numbers[train_rows[rows]])[:, columns]}
+    if poisoned:
+        stages["attacked"] = numbers[np.ix_(rows, columns)]
+
     scaled = time.perf_counter()
     honest = [c for c in range(len(sizes)) if config.threat == "tampered" or c not in victims]
-    findings = guard(config, cohort, table.names, honest)
-    for matrix in (features[:, :width], test[:, :width]):
+    findings, screens = screen(config, cohort, table.names, honest, memo)
+    repairs = repair(config, cohort, screens, honest, memo)
+    if repairs.info:
+        stages["repaired"] = numbers[np.ix_(rows, columns)]
+    projected = None
+    if repairs.subspace is not None:
+        projection = rpca.project(repairs.subspace, test_numbers, observed=~np.isnan(test_numbers))
+        projected = np.hstack([np.asarray(projection.low_rank), test[:, width:]])
+    for matrix in (numbers, test_numbers):
         np.copyto(matrix, scaler.fill, where=np.isnan(matrix))
     return Prepared(
         cohort=cohort,
         test_features=test,
+        projected_features=projected,
         test_labels=table.labels.codes[test_rows],
         test_rows=test_rows,
         columns=(*table.names, *encoding.categories),
         poisoned=frozenset(poisoned),
         findings=findings,
+        repairs=repairs,
+        histograms=histograms([table.names[column] for column in columns], stages),
         seconds={"prepare": scaled - started, "defend": time.perf_counter() - scaled},
     )
 
 
 def _features(table: Table, encoding: Encoding, rows: np.ndarray) -> np.ndarray:
-    numbers = table.numbers[rows]
-    return np.hstack([numbers, encoding(table, rows)]) if encoding.categories else numbers
+    width = len(table.names)
+    features = aligned_zeros((len(rows), width + encoding(table, rows[:1]).shape[1]))
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        block, some = features[start : start + _BLOCK_ROWS], rows[start : start + _BLOCK_ROWS]
+        block[:, :width], block[:, width:] = table.numbers[some], encoding(table, some)
+    return features

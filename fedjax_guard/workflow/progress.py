@@ -7,8 +7,5 @@ class Progress:
     def note(self, text: str) -> None:
         """Something that the user should know, such as what was read or left out."""
 
-    def begin(self, name: str, rounds: int) -> None:
-        """A run starts."""
-
-    def advance(self, rounds_done: int, accuracy: float) -> None:
-        """A round has ended."""
+    def work(self, what: str, done: int, total: int | None, status: str = "") -> None:
+        """Some job, such as a download or a run's rounds, has got this far."""

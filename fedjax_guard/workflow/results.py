@@ -8,14 +8,13 @@ import platform
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
-from fedjax_guard import __version__, metrics
-from fedjax_guard.workflow.config import SYNTHETIC, Config
-from fedjax_guard.workflow.guarding import SUSPECTED
+from fedjax_guard import __version__
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.measuring import measure
 from fedjax_guard.workflow.preparation import Prepared
+from fedjax_guard.workflow.screening import SUSPECTED
 from fedjax_guard.workflow.training import Trained
 
 
@@ -28,11 +27,13 @@ class Result:
     guards: list[str]
     data: dict[str, Any]
     metrics: dict[str, Any]
+    projected_metrics: dict[str, Any] | None
     clients: list[dict[str, Any]]
     privacy: dict[str, Any] | None
     communication: dict[str, Any]
     rounds: list[dict[str, Any]]
-    seconds: dict[str, float]
+    histograms: list[dict[str, Any]]
+    seconds: dict[str, Any]
     environment: dict[str, Any]
     scores_file: str
 
@@ -46,7 +47,11 @@ def record(
     scores_file: str,
 ) -> Result:
     """Puts a finished run into plain values. `source` describes the table that it read."""
-    cohort, classes = prepared.cohort, source["classes"]
+    cohort, repairs = prepared.cohort, prepared.repairs
+    measured, projected = (
+        None if logits is None else measure(prepared.test_labels, logits, source["classes"], config)
+        for logits in (trained.logits, trained.projected_logits)
+    )
     clients = [
         {
             "name": cohort.names[client],
@@ -54,6 +59,8 @@ def record(
             "poisoned": client in prepared.poisoned,
             "suspected": finding.verdict == SUSPECTED,
             **finding._asdict(),
+            "changed_cells": repairs.changed.get(client, None if client in repairs.info else 0),
+            "repair": _repair_info(repairs.info.get(client)),
             "rejected_updates": trained.rejections[client],
         }
         for client, finding in enumerate(prepared.findings)
@@ -64,12 +71,12 @@ def record(
         "guards": _guards(config),
         "data": {
             **source,
-            "synthetic": source["source"] == SYNTHETIC,
             "train_rows": len(cohort.labels),
             "test_rows": len(prepared.test_labels),
             "features": prepared.columns,
         },
-        "metrics": _metrics(prepared.test_labels, trained.logits, classes, config.benign),
+        "metrics": measured,
+        "projected_metrics": projected,
         "clients": clients,
         "privacy": None,
         "communication": {
@@ -77,7 +84,12 @@ def record(
             "uncompressed_bytes": trained.sent_bytes,
         },
         "rounds": trained.rounds,
-        "seconds": {**prepared.seconds, "train": trained.seconds},
+        "histograms": prepared.histograms,
+        "seconds": {
+            **prepared.seconds,
+            "train": trained.seconds,
+            "repair_repeats": repairs.seconds,
+        },
         "environment": environment(),
         "scores_file": scores_file,
     }
@@ -110,38 +122,12 @@ def environment() -> dict[str, Any]:
 def _guards(config: Config) -> list[str]:
     if config.defenses == "none":
         return []
-    return ["scaler", "screen", *([] if config.repair == "none" else [f"repair={config.repair}"])]
+    pooled = " (pooled)" if config.rpca_scope == "pooled" else ""
+    repair = [] if config.repair == "none" else [f"repair={config.repair}{pooled}"]
+    return [*(["scaler"] if config.scaler_guard else []), "screen", *repair]
 
 
-def _metrics(
-    labels: np.ndarray, logits: np.ndarray, classes: tuple[str, ...], benign: str | None
-) -> dict[str, Any]:
-    harmless = classes.index(benign) if benign else 0
-    confusion, scores, detection = jax.device_get(_measure(labels, logits, harmless))
-    overall = {name: getattr(scores, name) for name in scores._fields[:4]}
-    by_class = {name: getattr(scores, name) for name in scores._fields[4:]}
-    names = ("detection_rate", "false_alarm_rate", "roc_auc", "pr_auc")
-    return {
-        **overall,
-        **{name: value if benign else None for name, value in zip(names, detection, strict=True)},
-        "backdoor_success": None,
-        "per_class": [
-            {"name": name, **{figure: values[index] for figure, values in by_class.items()}}
-            for index, name in enumerate(classes)
-        ],
-        "confusion": confusion,
-    }
-
-
-@jax.jit
-def _measure(labels: Array, logits: Array, benign: int) -> tuple[Array, metrics.Scores, tuple]:
-    classes = logits.shape[1]
-    confusion = metrics.confusion_matrix(labels, logits.argmax(axis=1), classes)
-    # Log odds keep apart the confident rows, whose probabilities all round to 1.
-    attacks = (jnp.arange(classes) != benign)[None]
-    odds = jax.nn.logsumexp(logits, axis=1, where=attacks) - logits[:, benign]
-    detection = (
-        *metrics.alarm_rates(confusion, benign),
-        *metrics.curve_areas(labels != benign, odds),
-    )
-    return confusion, metrics.scores(confusion), detection
+def _repair_info(info: dict[str, Any] | None) -> dict[str, Any] | None:
+    if info and "history" in info:
+        return info | {"history": info["history"][np.isfinite(info["history"])]}
+    return info or None

@@ -21,6 +21,7 @@ class Trained(NamedTuple):
 
     Attributes:
         logits: The last model's, for each test row.
+        projected_logits: The same for the projected test rows, if there are any.
         rounds: The figures of each round.
         rejections: How many of each client's updates were not finite.
         sent_bytes: The size of all the updates that clients sent.
@@ -28,6 +29,7 @@ class Trained(NamedTuple):
     """
 
     logits: np.ndarray
+    projected_logits: np.ndarray | None
     rounds: list[dict[str, Any]]
     rejections: np.ndarray
     sent_bytes: int
@@ -45,7 +47,7 @@ def train(
         parts.build("aggregator", config),
         *(parts.find(kind, getattr(config, kind)) for kind in ("optimizer", "server_optimizer")),
         config.server_learning_rate,
-        min(config.batch_size, int(cohort.sizes.max())),
+        int(cohort.sizes.max().clip(max=config.batch_size)),
         config.local_epochs,
         config.participation,
         config.chunk,
@@ -81,8 +83,15 @@ def train(
         on_round(number + 1, float(scored.accuracy))
 
     logits = np.asarray(scored.logits)[: len(prepared.test_labels)]
+    projected = None
+    if prepared.projected_features is not None:
+        test = evaluation.in_blocks(prepared.projected_features, prepared.test_labels, devices)
+        scored = evaluation.evaluate(model, devices, state.variables, test)
+        projected = np.asarray(scored.logits)[: len(logits)]
     model_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(state.variables))
-    return Trained(logits, rounds, rejections, sent * model_bytes, time.perf_counter() - started)
+    return Trained(
+        logits, projected, rounds, rejections, sent * model_bytes, time.perf_counter() - started
+    )
 
 
 def _learning_rate(config: Config, number: int) -> float:

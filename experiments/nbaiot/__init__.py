@@ -1,0 +1,1 @@
+"""The study of the momentum-IALM paper, on N-BaIoT."""

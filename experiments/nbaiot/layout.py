@@ -1,0 +1,249 @@
+"""The study's tables, with the published figures beside ours."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+from experiments.nbaiot import published
+from experiments.nbaiot.grid import LOW_RANK, METHODS, Grid, beta_run
+from fedjax_guard.report.layout import Layout, plain_layout
+from fedjax_guard.report.tables import (
+    NOTHING,
+    Table,
+    metric,
+    percent,
+    repeats,
+    runs_table,
+    setting,
+    spread_note,
+)
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.results import Result
+
+Groups = dict[str, list[Result]]
+
+_FIGURES = {
+    "accuracy": "accuracy",
+    "precision": "macro_precision",
+    "recall": "macro_recall",
+    "F1": "macro_f1",
+}
+_PUBLISHED = (
+    "Published: the paper's figures, from all 7 million rows with its own model and protocol."
+)
+_TITLE = "Poisoned features in federated intrusion detection"
+_MOST_PANELS = 4
+
+
+def lay_out(base: Config, grid: Grid, runs: Sequence[Result]) -> Layout:
+    """Makes each table that the runs can fill. The figures show the level nearest one half."""
+    groups, levels = repeats(runs), [f"{level:g}" for level in grid.levels]
+    names = ["clean", *(f"{method}@{level}" for level in ["0", *levels] for method in METHODS)]
+    main = {name: groups[name] for name in names if name in groups}
+    made = [
+        runs_table([run for group in main.values() for run in group]) if main else None,
+        _beside_published(main),
+        _momentum(base, grid, groups),
+        _by_round(_starting(groups, "rounds@")),
+        _timing(main),
+        *_devices(_starting(groups, "device ")),
+        _holdout(_starting(groups, "holdout ")),
+    ]
+    tables = [table for table in made if table and table.rows]
+    if "levels" not in grid.tables:
+        return plain_layout(runs)._replace(title=_TITLE, tables=tables)
+
+    def at(level: float) -> list[list[Result]]:
+        return [groups["clean"], *(groups[f"{method}@{level:g}"] for method in METHODS)]
+
+    compared = [group[0] for group in at(min(grid.levels, key=lambda level: abs(level - 0.5)))]
+    panels = {
+        f"{100 * level:g}% attacked": [run for group in at(level) for run in group]
+        for level in grid.levels[:_MOST_PANELS]
+    }
+    return Layout(_TITLE, compared[-1], tables, panels, compared)
+
+
+def _starting(groups: Groups, prefix: str) -> Groups:
+    return {name: group for name, group in groups.items() if name.startswith(prefix)}
+
+
+def _quoted(figures: Iterable[float | None]) -> list[str]:
+    return [NOTHING if figure is None else f"{figure:.2f}" for figure in figures]
+
+
+def _projected(runs: Iterable[Result]) -> str:
+    return percent((run.projected_metrics or {}).get("accuracy") for run in runs)
+
+
+def _beside_published(groups: Groups) -> Table | None:
+    if not groups:
+        return None
+    rows = [
+        [
+            name,
+            *setting(group[0]),
+            *(metric(group, figure) for figure in _FIGURES.values()),
+            _projected(group),
+            *_quoted(published.SCORES.get(name, [None] * 4)),
+        ]
+        for name, group in groups.items()
+    ]
+    return Table(
+        "levels",
+        "Beside the paper (%)",
+        [
+            "run",
+            "threat",
+            "guards",
+            *_FIGURES,
+            "accuracy, projected",
+            *(f"published {f}" for f in _FIGURES),
+        ],
+        rows,
+        f"{spread_note(groups.values())}Precision, recall and F1 are macro averages. "
+        f"Projected: the test rows are replaced by their low-rank part too. {_PUBLISHED}",
+    )
+
+
+def _momentum(base: Config, grid: Grid, groups: Groups) -> Table:
+    rows = []
+    for level in grid.levels:
+        for beta in grid.betas if "beta" in grid.tables else [base.beta]:
+            plain, group = groups.get(f"ialm@{level:g}"), groups.get(beta_run(base, beta, level))
+            if not plain or not group:
+                continue
+            gains = (
+                a.metrics["accuracy"] - b.metrics["accuracy"]
+                for a, b in zip(group, plain, strict=True)
+            )
+            solves = [
+                client["repair"] for run in group for client in run.clients if client["repair"]
+            ]
+            rows.append(
+                [
+                    *setting(group[0]),
+                    f"{beta:g}",
+                    *(metric(group, figure) for figure in _FIGURES.values()),
+                    percent(gains, sign="+"),
+                    f"{statistics.fmean(s['iterations'] for s in solves):.1f}"
+                    if solves
+                    else NOTHING,
+                    *_quoted([published.BETA_ACCURACY.get(level, {}).get(beta)]),
+                ]
+            )
+    return Table(
+        "beta",
+        "What momentum buys (%)",
+        ["threat", "guards", "β", *_FIGURES, "gain over IALM", "iterations", "published accuracy"],
+        rows,
+        f"{spread_note(groups.values())}The gain in accuracy is taken seed by seed, on the "
+        f"same split and the same noise. {_PUBLISHED}",
+    )
+
+
+def _by_round(groups: Groups) -> Table | None:
+    if not groups:
+        return None
+    figures = ("best_client_accuracy", "worst_client_accuracy", "global_accuracy")
+    rows = [
+        [
+            *setting(group[0]),
+            str(number),
+            *(percent(each[figure] for each in same_round) for figure in figures),
+            *_quoted([published.CLEAN_ROUNDS.get(number) if name == "rounds@0" else None]),
+        ]
+        for name, group in groups.items()
+        for number, same_round in enumerate(zip(*(run.rounds for run in group), strict=True), 1)
+    ]
+    return Table(
+        "rounds",
+        "Accuracy by round (%)",
+        ["threat", "guards", "round", "best client", "worst client", "global", "published global"],
+        rows,
+        f"{spread_note(groups.values())}Clients' own models are scored on the common test rows. "
+        + _PUBLISHED,
+    )
+
+
+def _timing(groups: Groups) -> Table:
+    summaries = {"min": min, "max": max, "mean": statistics.fmean, "median": statistics.median}
+    rows = [
+        [
+            *setting(run),
+            f"{run.data['train_rows']:,}",
+            str(len(seconds)),
+            *(f"{summary(seconds):.3f}" for summary in summaries.values()),  # type: ignore[operator]
+            *_quoted(published.SECONDS.get(name, [None] * 4)),
+        ]
+        for name, (run, *_) in groups.items()
+        if (seconds := run.seconds["repair_repeats"]) and run.config["repair"] in LOW_RANK
+    ]
+    return Table(
+        "timing",
+        "Repair time (seconds)",
+        ["threat", "guards", "rows", "repeats", *summaries, *(f"published {s}" for s in summaries)],
+        rows,
+        f"All clients' solves, warm. {_PUBLISHED} Its hardware is not named, so compare with care.",
+    )
+
+
+def _devices(groups: Groups) -> list[Table]:
+    if not groups:
+        return []
+    runs = [group[0] for group in groups.values()]
+    devices = [run.config["test_groups"][0] for run in runs]
+    figures = ("accuracy", "macro_f1", "detection_rate", "false_alarm_rate")
+    scores = Table(
+        "devices",
+        "Leave one device out (%)",
+        [
+            "test device",
+            "threat",
+            "guards",
+            "accuracy",
+            "macro F1",
+            "attacks detected",
+            "false alarms",
+            "test rows",
+        ],
+        [
+            [
+                device,
+                *setting(run),
+                *(metric(group, f) for f in figures),
+                f"{run.data['test_rows']:,}",
+            ]
+            for device, run, group in zip(devices, runs, groups.values(), strict=True)
+        ],
+        f"{spread_note(groups.values())}Macro F1 is over the classes that occur or are predicted.",
+    )
+    support = Table(
+        "device_support",
+        "Leave one device out: test rows of each class",
+        ["test device", *runs[0].data["classes"]],
+        [
+            [device, *(f"{row['support']:,}" for row in run.metrics["per_class"])]
+            for device, run in zip(devices, runs, strict=True)
+        ],
+    )
+    return [scores, support]
+
+
+def _holdout(groups: Groups) -> Table | None:
+    if not groups:
+        return None
+    rows = []
+    for group in groups.values():
+        held = group[0].config["holdout"]
+        support = next(
+            row["support"] for row in group[0].metrics["per_class"] if row["name"] == held
+        )
+        figures = (metric(group, name) for name in ("holdout_detection_rate", "false_alarm_rate"))
+        rows.append([held, *setting(group[0]), *figures, f"{support:,}"])
+    return Table(
+        "holdout",
+        "An attack that training never saw (%)",
+        ["held-out class", "threat", "guards", "called an attack", "false alarms", "its test rows"],
+        rows,
+        spread_note(groups.values()),
+    )

@@ -1,0 +1,178 @@
+"""The report's figures. Draw and save them inside `style()`, which keeps text as text."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from fedjax_guard.errors import printable
+from fedjax_guard.report.tables import repeats
+from fedjax_guard.workflow.results import Result
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#555555", "#D55E00", "#E69F00", "#CC79A7", "#0072B2", "#009E73")
+_STAGE_COLOURS = {"clean": "#555555", "attacked": "#D55E00", "repaired": "#0072B2"}
+_MOST_CLASSES = 30
+_MOST_COUNTED_CLASSES = 15
+_MOST_SOLVES = 20
+
+
+@contextlib.contextmanager
+def style() -> Iterator[None]:
+    """Sets Matplotlib up for the report, and puts it back afterwards."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has fonts of its own
+        mpl.rcdefaults()
+        mpl.rcParams.update(
+            {
+                "text.parse_math": False,
+                "font.size": 8,
+                "axes.titlesize": 9,
+                "axes.spines.top": False,
+                "axes.spines.right": False,
+                "legend.frameon": False,
+                "svg.fonttype": "none",
+                "svg.hashsalt": "fedjax_guard",
+                "pdf.fonttype": 42,
+            }
+        )
+        yield
+
+
+def learning_curves(panels: dict[str, list[Result]]) -> Figure:
+    """Draws test error and training loss by round, with a band over the repeats."""
+    figure, grid = _grid(2, len(panels), 7.5 / max(len(panels), 2) + 1.2, 2.2, share_y="row")
+    for (title, runs), (above, below) in zip(panels.items(), grid.T, strict=True):
+        for colour, (name, group) in zip(_COLOURS, repeats(runs).items(), strict=False):
+            errors = 100 * (1 - _by_round(group, "global_accuracy"))
+            one_row = 100 / group[0].data["test_rows"]
+            for axes, values in (
+                (above, errors.clip(min=one_row / 2)),
+                (below, _by_round(group, "train_loss")),
+            ):
+                rounds = np.arange(1, values.shape[1] + 1)
+                axes.plot(rounds, values.mean(axis=0), ".-", color=colour, ms=3, label=_short(name))
+                axes.fill_between(
+                    rounds, values.min(0), values.max(0), color=colour, alpha=0.2, lw=0
+                )
+        above.set_title(_short(title))
+        above.legend(*_entries(above), fontsize=7)
+        below.set_xlabel("round")
+        for axes in (above, below):
+            _logarithmic(axes)
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    grid[0, 0].set_ylabel("test error (%)")
+    grid[1, 0].set_ylabel("training loss")
+    return figure
+
+
+def confusion_matrices(runs: Sequence[Result]) -> Figure:
+    """Draws each run's share of each true class by predicted class, for the largest classes."""
+    across = min(len(runs), 3)
+    size = 5.0 if across == 1 else 3.9
+    figure, grid = _grid(-(-len(runs) // across), across, size, size)
+    for axes in grid.flat[len(runs) :]:
+        axes.remove()
+    for run, axes in zip(runs, grid.flat, strict=False):
+        counts = np.array(run.metrics["confusion"])
+        shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+        shares = (counts / counts.sum(axis=1, keepdims=True).clip(min=1))[np.ix_(shown, shown)]
+        edges = np.arange(len(shown) + 1) - 0.5
+        axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
+        names = [_short(run.data["classes"][index], 20) for index in shown]
+        axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(shown)), names)
+        axes.set(title=_short(run.name), xlabel="predicted", ylabel="true", ylim=edges[[-1, 0]])
+        for row, column in (
+            np.argwhere(shares >= 0.005) if len(shown) <= _MOST_COUNTED_CLASSES else ()
+        ):
+            share = shares[row, column]
+            colour = "white" if share > 0.6 else "black"
+            axes.text(
+                column,
+                row,
+                f"{100 * share:.0f}",
+                ha="center",
+                va="center",
+                size=6.5,
+                c=colour,
+                in_layout=False,
+            )
+    return figure
+
+
+def solver_convergence(runs: Sequence[Result]) -> Figure | None:
+    """Draws the residual of each client's robust PCA by iteration, if any run solved one."""
+    figure, ((axes,),) = _grid(1, 1, 5.0, 2.8)
+    for colour, run in zip(_COLOURS, runs, strict=False):
+        histories = [(client["repair"] or {}).get("history") for client in run.clients]
+        for number, history in enumerate(list(filter(None, histories))[:_MOST_SOLVES]):
+            label = "" if number else _short(run.name)
+            axes.plot(range(1, len(history) + 1), history, color=colour, lw=0.7, label=label)
+    if not axes.lines:
+        return None
+    _logarithmic(axes)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="iteration", ylabel="relative residual")
+    axes.legend(*_entries(axes))
+    return figure
+
+
+def feature_histograms(runs: Sequence[Result]) -> Figure | None:
+    """Draws a few scaled features at each stage: one row of panels for each run."""
+    runs = [run for run in runs if run.histograms]
+    if not runs:
+        return None
+    figure, grid = _grid(len(runs), max(len(run.histograms) for run in runs), 2.7, 1.9)
+    for run, row in zip(runs, grid, strict=True):
+        for histogram, axes in zip(run.histograms, row, strict=False):
+            for stage, counts in histogram["counts"].items():
+                filled = stage == "clean"
+                colour, alpha = _STAGE_COLOURS[stage], 0.3 if filled else 1
+                axes.stairs(
+                    counts, histogram["edges"], color=colour, fill=filled, alpha=alpha, label=stage
+                )
+            axes.set_title(_short(histogram["feature"]))
+            _logarithmic(axes)
+        row[0].set_ylabel(f"rows\n{_short(run.name)}")
+        row[0].legend(*_entries(row[0]), fontsize=7)
+    for axes in grid[-1]:
+        axes.set_xlabel("scaled value")
+    return figure
+
+
+def _grid(
+    rows: int, columns: int, width: float, height: float, share_y: str = "none"
+) -> tuple[Figure, np.ndarray]:
+    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, sharey=share_y)  # type: ignore[call-overload]
+
+
+def _by_round(runs: Sequence[Result], name: str) -> np.ndarray:
+    rounds = min(len(run.rounds) for run in runs)
+    return np.array([[figures[name] for figures in run.rounds[:rounds]] for run in runs], float)
+
+
+def _logarithmic(axes: Axes) -> None:
+    low, high = axes.dataLim.minposy, axes.dataLim.ymax
+    if high > 20 * low:  # over a narrower range, a linear axis has more ticks to read
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.yaxis.set_minor_locator(NullLocator())
+
+
+def _entries(axes: Axes) -> tuple[list, list[str]]:
+    """Lists what has a label, even one such as `_x`, which Matplotlib would hide."""
+    labelled = [
+        a for a in (*axes.lines, *axes.patches) if not str(a.get_label()).startswith("_child")
+    ]
+    return labelled, [str(artist.get_label()) for artist in labelled]
+
+
+def _short(text: str, most: int = 32) -> str:
+    return printable(text if len(text) <= most else f"{text[: most - 1]}…")

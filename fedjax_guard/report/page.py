@@ -1,0 +1,104 @@
+"""Writes `report.html`, and beside it each figure as PDF and each table as CSV and LaTeX."""
+
+import base64
+import io
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from fedjax_guard.files import atomically
+from fedjax_guard.report import exports, figures, tables, verdict
+from fedjax_guard.report.layout import Layout
+from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.study import Study
+
+
+def write_report(study: Study, layout: Layout, command: str | None) -> None:
+    """Writes the files into the study's folder. The page needs no other, and runs no script."""
+    run = layout.headline
+    clients = tables.clients_table(run)
+    others = [*layout.tables, tables.classes_table(run)]
+    for table in (clients, *others):
+        stem = study.folder / "tables" / table.name
+        _write(stem.with_suffix(".csv"), exports.as_csv(table).encode("utf-8-sig"))
+        _write(stem.with_suffix(".tex"), exports.as_latex(table).encode())
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("fedjax_guard.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = pages.get_template("page.html").render(
+        title=layout.title,
+        run=run,
+        runs=len(study.runs),
+        setting=tables.setting(run),
+        verdict=[verdict.detector(run), verdict.clients(run)],
+        warnings=[warning for each in study.runs for warning in verdict.warnings(each)],
+        clients=clients if run.guards else None,
+        tables=others,
+        figures=list(_figures(study.folder, layout)),
+        command=command,
+        train_command=train_command(run),
+    )
+    _write(study.folder / "report.html", page.encode())
+
+
+def train_command(run: Result) -> str:
+    """Spells out the command that repeats one run, whatever the defaults and flagfiles become."""
+    options = {n: v for n, v in run.config.items() if v not in (None, []) and n != "out"}
+    return shlex.join(
+        ["fedjax-guard", "train", *(f"--{n}={as_text(v)}" for n, v in options.items())]
+    )
+
+
+def _figures(folder: Path, layout: Layout) -> Iterator[dict[str, Any]]:
+    changed = [run for run in layout.compared if any(c["changed_cells"] != 0 for c in run.clients)]
+    with figures.style():
+        for name, title, caption, figure in [
+            (
+                "learning_curves",
+                "Learning curves",
+                "The global model after each round. A band spans the seeds.",
+                figures.learning_curves(layout.panels),
+            ),
+            (
+                "confusion",
+                "Confusion matrices",
+                "Each class's test rows, in %, by prediction. At most the 30 largest classes.",
+                figures.confusion_matrices(layout.compared),
+            ),
+            (
+                "convergence",
+                "Solver convergence",
+                "‖M − L − S‖ / ‖M‖ of robust PCA. One line for each client.",
+                figures.solver_convergence(layout.compared),
+            ),
+            (
+                "histograms",
+                "Feature histograms",
+                "The attacked training rows, or else all. The outer bins take in what is beyond.",
+                figures.feature_histograms(changed or [layout.headline]),
+            ),
+        ]:
+            if figure is None:
+                continue
+            svg, pdf = io.BytesIO(), io.BytesIO()
+            figure.savefig(svg, format="svg", metadata={"Date": None})
+            figure.set_layout_engine("none")  # keep that layout; working it out is most of the time
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+            _write(folder / "figures" / f"{name}.pdf", pdf.getvalue())
+            yield {
+                "title": title,
+                "caption": caption,
+                "svg": base64.b64encode(svg.getvalue()).decode(),
+            }
+
+
+def _write(path: Path, content: bytes) -> None:
+    with atomically(path) as scratch:
+        scratch.write_bytes(content)

@@ -1,0 +1,62 @@
+"""A run in a few plain sentences."""
+
+from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.screening import UNCHECKED, UNSURE
+
+_MOST_NAMED = 10
+
+
+def detector(run: Result) -> str:
+    """Says how good the detector is."""
+    metrics = run.metrics
+    said = (
+        f"The detector names the right class for {metrics['accuracy']:.2%} of "
+        f"{run.data['test_rows']:,} test rows (macro F1 {metrics['macro_f1']:.2%})."
+    )
+    if metrics["detection_rate"] is not None and metrics["false_alarm_rate"] is not None:
+        said += (
+            f" It raises an alarm on {metrics['detection_rate']:.2%} of attack rows, and on "
+            f"{metrics['false_alarm_rate']:.2%} of benign ones."
+        )
+    worst = min(
+        (row for row in metrics["per_class"] if row["support"]), key=lambda row: row["recall"]
+    )
+    if worst["recall"] < 0.9:
+        said += (
+            f" Its weakest class is {worst['name']}, with a recall of {worst['recall']:.0%} on "
+            f"{worst['support']:,} test row{'s' * (worst['support'] > 1)}."
+        )
+    if metrics["holdout_detection_rate"] is not None:
+        said += (
+            f" It never saw {run.config['holdout']}, and calls "
+            f"{metrics['holdout_detection_rate']:.2%} of it an attack."
+        )
+    return said
+
+
+def clients(run: Result) -> str:
+    """Says which clients are suspected."""
+    names, count = (
+        [client["name"] for client in run.clients if client["suspected"]],
+        len(run.clients),
+    )
+    if all(client["verdict"] == UNCHECKED for client in run.clients):
+        return f"No client was checked: {run.clients[0]['reason']}."
+    if not names:
+        return f"No client is suspected, of {count:,}."
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    listed = ", ".join(names[:_MOST_NAMED]) + more
+    return f"{len(names):,} of {count:,} clients are suspected of tampered data: {listed}."
+
+
+def warnings(run: Result) -> list[str]:
+    """Says what went wrong in a run that still finished."""
+    found = []
+    if rejected := sum(figures["rejected_updates"] for figures in run.rounds):
+        sent = rejected + sum(figures["accepted_updates"] for figures in run.rounds)
+        found.append(f"{rejected:,} of {sent:,} updates were not finite and were ignored")
+    if stuck := sum((client["repair"] or {}).get("converged") is False for client in run.clients):
+        found.append(f"the repair did not converge at {stuck:,} clients")
+    if unsure := sum(client["verdict"] == UNSURE for client in run.clients):
+        found.append(f"the screen cannot tell whether {unsure:,} clients were tampered with")
+    return [f"{run.name}: {text}." for text in found]

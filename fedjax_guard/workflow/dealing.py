@@ -1,0 +1,38 @@
+"""Decides which rows are for testing, and which client holds each of the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fedjax_guard.data.partitions import Partition
+from fedjax_guard.data.table import Table
+from fedjax_guard.errors import InputError
+from fedjax_guard.workflow import parts, randomness
+from fedjax_guard.workflow.config import Config
+
+
+class Deal(NamedTuple):
+    """The test rows, and each client's training rows."""
+
+    test_rows: np.ndarray
+    partition: Partition
+
+
+def deal(config: Config, table: Table) -> Deal:
+    """Splits the table, withholds the held-out class, and partitions the training rows."""
+    test = parts.call("split", config, table, randomness.generator(config.seed, "split"))
+    if not test.any():
+        raise InputError(f"{table.source} has too few rows to test on: no class has two.")
+    train, (classes, labels) = ~test, table.labels
+    if config.holdout is not None:
+        train &= labels != classes.index(config.holdout)
+    if np.count_nonzero(np.bincount(labels[train])) < 2:
+        raise InputError(f"The split or --holdout leaves {table.source} one class to train on.")
+    random = randomness.generator(config.seed, "partition")
+    partition = parts.call("partition", config, table, np.flatnonzero(train), random)
+    if config.clients not in (None, len(partition)):
+        raise InputError(
+            f"--clients={config.clients}, but --client_column={config.client_column} makes "
+            f"{len(partition):,} clients. Leave --clients unset."
+        )
+    return Deal(np.flatnonzero(test), partition)
