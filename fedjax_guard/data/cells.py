@@ -8,9 +8,11 @@ import numpy as np
 
 from fedjax_guard.errors import InputError
 
-_NO_NUMBER = frozenset(["?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
+_NO_NUMBER = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '\u00a0\u202f]\d{3})+(\.\d+)?")
+_DOTTED_WHOLE = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3}){1,2}")  # more groups may be an address
 _DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([. \u00a0\u202f]\d{3})+,\d+")
 
 
@@ -43,7 +45,7 @@ def categories(cells: np.ndarray) -> Categories:
         return Categories(names, np.where(np.isnan(cells), -1, codes).astype(np.int32))
     seen: dict[object, int] = {}
     codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int32, len(cells))
-    spellings = ["" if cell is None else str(cell).strip() for cell in seen]
+    spellings = ["" if cell is None else str(cell).strip().strip("\0") for cell in seen]
     commonest: dict[str, str] = {}
     for index in np.argsort(-np.bincount(codes), kind="stable"):
         commonest.setdefault(spellings[index].casefold(), spellings[index])
@@ -60,7 +62,7 @@ def decimal_comma(columns: dict[str, Categories]) -> bool:
         if not with_comma or as_numbers(found, comma=True) is None:
             continue
         for name in with_comma:
-            decimal = bool(_DECIMAL_COMMA.fullmatch(name) or _DOTTED_THOUSANDS.fullmatch(name))
+            decimal = has_decimal_comma(name)
             grouped = bool(_THOUSANDS.fullmatch(name))
             if decimal != grouped:
                 return decimal
@@ -81,11 +83,26 @@ def as_numbers(column: Categories, comma: bool) -> np.ndarray | None:
     return values[column.codes] if numbers >= words else None
 
 
+def has_decimal_comma(text: str) -> bool:
+    """Tells whether a cell can be read as a number with a decimal comma."""
+    return bool(_DECIMAL_COMMA.fullmatch(text) or _DOTTED_THOUSANDS.fullmatch(text))
+
+
+def is_number(text: str) -> bool:
+    """Tells whether a cell holds a finite number, with either decimal mark."""
+    return math.isfinite(_number(text, comma=True))
+
+
+def is_word(text: str) -> bool:
+    """Tells whether a cell is neither a number nor a mark for a missing or infinite one."""
+    return math.isinf(_number(text, comma=True)) and not _INFINITY.fullmatch(text)
+
+
 def _number(text: str, comma: bool) -> float:
     text = text.casefold()
     if text in _NO_NUMBER:
         return math.nan
-    if comma and (_DECIMAL_COMMA.fullmatch(text) or _DOTTED_THOUSANDS.fullmatch(text)):
+    if comma and (has_decimal_comma(text) or _DOTTED_WHOLE.fullmatch(text)):
         text = re.sub(r"[.\s]", "", text).replace(",", ".")
     elif _THOUSANDS.fullmatch(text):
         text = re.sub(r"[,'\s]", "", text)

@@ -1,6 +1,9 @@
 """Gets named columns out of a CSV or Parquet file, a DataFrame or arrays."""
 
+import csv
 import glob
+import gzip
+import itertools
 import re
 from pathlib import Path
 from typing import Any
@@ -8,11 +11,13 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from fedjax_guard.data.layout import Layout, find_layout
 from fedjax_guard.errors import InputError
 
 Columns = dict[str, np.ndarray]
 """Floats with NaN where a cell is missing, objects with '' there, or dates and times."""
 
+_HEAD_LINES = 100
 _WHOLE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
 _FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(.*\)")
 _TEXT = re.compile(r"VARCHAR|BOOLEAN|ENUM\(.*\)")
@@ -42,60 +47,109 @@ def read_file(path: Path, header: bool | None = None) -> tuple[Columns, list[str
         raise InputError(f"--data={path}: {'not a file' if path.exists() else 'no such file'}.")
     if not path.stat().st_size:
         raise InputError(f"--data={path}: the file is empty.")
-    pattern, notes = glob.escape(str(path.resolve())), []
+    pattern = glob.escape(str(path.resolve()))
     try:
         with connect() as connection:
             if path.suffix.lower() in (".parquet", ".pq"):
                 relation = connection.read_parquet(pattern, hive_partitioning=False)
-                types = [str(kind) for kind in relation.types]
-            else:
-                relation, types, skipped = _open_text(connection, pattern, header)
-                notes += [f"Skipped {skipped:,} lines above the table."] if skipped else []
-            return _fetch(relation, types), notes
-    except duckdb.Error as error:
-        cause = " ".join(re.split("Possible |The search space|\n\n", str(error))[0].split())
-        raise InputError(f"--data={path}: cannot be read as a table. {cause[:400]}") from error
+                casts = [_cast(i, str(kind)) for i, kind in enumerate(relation.types)]
+                return _named(relation.columns, _fetch(relation, casts)), []
+            layout = find_layout(_head(path), header)
+            return _named(layout.names, _read_text(connection, pattern, layout)), _notes(layout)
+    except (duckdb.Error, csv.Error, OSError, EOFError) as error:
+        raise InputError(f"--data={path}: cannot be read as a table. {_cause(error)}") from error
 
 
-def _open_text(
-    connection: duckdb.DuckDBPyConnection, pattern: str, header: bool | None
-) -> tuple[duckdb.DuckDBPyRelation, list[str], int]:
-    """Opens delimited text as strings, so that one odd cell far down cannot stop the read."""
-    options = "comment = ''" + ("" if header is None else f", header = {header}")
-    ((delimiter, skipped, header, columns),) = connection.execute(
-        f"SELECT Delimiter, SkipRows, HasHeader, Columns FROM sniff_csv(?, {options})", [pattern]
-    ).fetchall()
-    relation = connection.read_csv(
-        pattern,
-        sep=delimiter,
-        skiprows=skipped,
-        header=header,
-        comment="",
-        quotechar='"',
-        all_varchar=True,
-        hive_partitioning=False,
+def _head(path: Path) -> list[str]:
+    opener: Any = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            lines = list(itertools.islice(file, _HEAD_LINES))
+    except UnicodeDecodeError as error:
+        raise InputError(f"--data={path}: not UTF-8 text. Save it as CSV in UTF-8.") from error
+    if not any(map(str.strip, lines)):
+        raise InputError(f"--data={path}: the file is empty.")
+    return lines
+
+
+def _notes(layout: Layout) -> list[str]:
+    notes = [f"Skipped {layout.skipped:,} lines above the table."] if layout.skipped else []
+    return notes if layout.header else [*notes, "Read the first row as data, not as a header."]
+
+
+def _cause(error: Exception) -> str:
+    if "state machine reached an invalid state" in str(error):
+        return "Its lines may end in more than one way (LF and CRLF). Save it again with one."
+    if "Error when sniffing" in str(error):
+        return "Its rows cannot be split into cells. Look for a quotation mark that is not closed."
+    return " ".join(re.split("Possible |The search space|\n\n", str(error))[0].split())[:400]
+
+
+def _read_text(
+    connection: duckdb.DuckDBPyConnection, pattern: str, layout: Layout
+) -> list[np.ndarray]:
+    """Reads strictly: a row with too few or too many cells is an error that names its line."""
+    width = len(layout.names)
+    options = (
+        f"delim = '{layout.delimiter}', skip = {layout.skipped}, header = {layout.header}, "
+        """quote = '"', escape = '"', comment = '', hive_partitioning = false"""
     )
-    return relation, [column["type"] for column in columns], skipped
+    strings = {f"c{i}": "VARCHAR" for i in range(width)}
+    relation = connection.sql(
+        f"FROM read_csv({duckdb.ConstantExpression(pattern)}, {options}, "
+        f"auto_detect = false, columns = {strings})"
+    )
+    if layout.header:  # files joined end to end repeat it
+        same = [
+            f"trim(c{i}) IS NOT DISTINCT FROM {duckdb.ConstantExpression(layout.names[i])}"
+            for i in range(width)[-2:]
+        ]
+        relation = relation.filter(f"NOT ({' AND '.join(same)})")
+    ((sniffed,),) = connection.execute(
+        f"SELECT Columns FROM sniff_csv(?, {options}, strict_mode = false, ignore_errors = true)",
+        [pattern],
+    ).fetchall()
+    kinds = [*(column["type"] for column in sniffed), *["VARCHAR"] * width][:width]
+    if layout.decimal_comma:  # 8.276 may then be a whole number
+        kinds = ["VARCHAR" if _FRACTIONAL.fullmatch(kind) else kind for kind in kinds]
+
+    def text(i: int) -> str:
+        swallowed = (
+            f"contains(c{i}, chr(10)) AND len(string_split(c{i}, '{layout.delimiter}')) >= {width}"
+        )
+        message = f"'A stray quotation mark joins several rows into the cell ' || left(c{i}, 60)"
+        return f"if({swallowed}, error({message}), {_cast(i, 'VARCHAR')})"
+
+    casts = [text(i) if _TEXT.fullmatch(kind) else _cast(i, kind) for i, kind in enumerate(kinds)]
+    columns = _fetch(relation, casts)
+    # The types come from the top of the file. A column that breaks its type further down is read
+    # again as text, so that a cell means the same wherever it stands.
+    broken = [i for i, cells in enumerate(columns) if cells.dtype.kind == "f" and -np.inf in cells]
+    if broken:
+        for i, cells in zip(broken, _fetch(relation, [text(i) for i in broken]), strict=True):
+            columns[i] = cells
+    return columns
 
 
-def _fetch(relation: duckdb.DuckDBPyRelation, types: list[str]) -> Columns:
-    """Casts each column by its type. A cell that should be a number and is not becomes infinite."""
-    casts = []
-    for position, kind in enumerate(types, 1):
-        if _WHOLE.fullmatch(kind) or _FRACTIONAL.fullmatch(kind):
-            # Whole numbers may name clients or classes, and float32 would merge large ones.
-            to = "DOUBLE" if _WHOLE.fullmatch(kind) else "FLOAT"
-            cell = f"#{position}"
-            number = f"TRY_CAST({cell} AS {to})"
-            if _WHOLE.fullmatch(kind):
-                number = f"coalesce({number}, TRY_CAST({cell} AS BIGINT))"  # reads 0x1f
-            casts.append(f"coalesce({number}, if({cell} IS NULL, 'nan', 'inf')::{to})")
-        elif _TEXT.fullmatch(kind):
-            casts.append(f"coalesce(#{position}::VARCHAR, '')")
-        else:
-            casts.append("TIMESTAMP '1970-01-01'")
-    fetched = relation.project(", ".join(f"{cast} AS c{i}" for i, cast in enumerate(casts)))
-    return _named(relation.columns, list(fetched.fetchnumpy().values()))
+def _cast(index: int, kind: str) -> str:
+    """Casts a column by its type. A cell that should be a number and is not becomes −∞."""
+    cell = f"#{index + 1}"
+    if _TEXT.fullmatch(kind):
+        return f"coalesce({cell}::VARCHAR, '')"
+    if _WHOLE.fullmatch(kind):
+        # Whole numbers may name clients or classes, and float32 would merge large ones.
+        to = "DOUBLE"
+        number = f"TRY_CAST({cell} AS DOUBLE), TRY_CAST({cell} AS BIGINT)"  # the second reads 0x1f
+    elif _FRACTIONAL.fullmatch(kind):
+        to, number = "FLOAT", f"TRY_CAST({cell} AS FLOAT)"
+    else:
+        return "TIMESTAMP '1970-01-01'"
+    return f"coalesce({number}, if({cell} IS NULL, 'nan', '-inf')::{to})"
+
+
+def _fetch(relation: duckdb.DuckDBPyRelation, casts: list[str]) -> list[np.ndarray]:
+    fetched = relation.project(", ".join(f"{cast} AS out{i}" for i, cast in enumerate(casts)))
+    return list(fetched.fetchnumpy().values())
 
 
 def read_memory(data: Any, label: str) -> Columns:
