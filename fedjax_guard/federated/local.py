@@ -70,10 +70,11 @@ def local_sgd(
                 grad, state, params, value=value, grad=grad, value_fn=lambda at: loss(at)[0]
             )
             params = optax.apply_updates(params, optax.tree.scale(step_size, updates))
-            return Variables(params, statistics), state, total + value
+            return Variables(params, statistics), state, total + value.astype(total.dtype)
 
         steps = epochs * -(-client.sizes // batch_size)
-        start = variables, stepper.init(variables.params), jnp.zeros((), client.features.dtype)
+        zero = jnp.zeros((), jnp.float64 if client.features.dtype == jnp.float64 else jnp.float32)
+        start = variables, stepper.init(variables.params), zero
         trained, _, total = lax.fori_loop(jnp.int32(0), steps, step, start)
         return trained, total / steps.clip(min=1).astype(total.dtype)
 

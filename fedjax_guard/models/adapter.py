@@ -57,7 +57,8 @@ def _mode(module: Any, train: bool, mask: Array | None = None) -> dict[str, Any]
 def _from_linen(module: nn.Module) -> Model:
     def init(key: PRNGKeyArray, rows: Array) -> Variables:
         collections = dict(module.init(key, rows, **_mode(module, False)))
-        return Variables(collections.pop("params"), collections)
+        params = collections.pop("params")
+        return Variables(params, {name: c for name, c in collections.items() if not _is_sown(c)})
 
     def train(variables: Variables, rows: Array, mask: Array, key: PRNGKeyArray) -> Any:
         # Linen draws from the "params" stream when a layer names one that was not given.
@@ -74,6 +75,12 @@ def _from_linen(module: nn.Module) -> Model:
         return module.apply(collections, rows, **_mode(module, False))
 
     return Model(init, train, predict)
+
+
+def _is_sown(collection: PyTree) -> bool:
+    """Tells a log that `sow` lengthens with every call from state that keeps its shape."""
+    leaves = jax.tree.leaves(collection, is_leaf=lambda node: type(node) is tuple)
+    return all(type(leaf) is tuple for leaf in leaves)
 
 
 def _from_nnx(module: Any) -> Model:
