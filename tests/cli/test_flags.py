@@ -1,0 +1,19 @@
+import dataclasses
+from pathlib import Path
+
+from fedjax_guard import Config
+from fedjax_guard.cli import flags
+from fedjax_guard.cli.main import main
+from fedjax_guard.workflow.config import SECTIONS
+
+
+def test_a_later_flag_overrides_a_flagfile():
+    Path("a.flags").write_bytes(b"# A comment\r\n--rounds=3\r\n\r\n--seed=1\r\n--noheader\r\n")
+    given = flags.parse(["--seed=9", "--flagfile=a.flags", "--rounds", "5"], SECTIONS)
+    assert Config(**given) == Config(rounds=5, seed=1, header=False)
+
+
+def test_help_lists_every_option(capsys):
+    assert main(["train", "--help"]) == 0
+    shown = capsys.readouterr().out
+    assert all(f"--{field.name}" in shown for field in dataclasses.fields(Config))

@@ -1,0 +1,75 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import threadpoolctl
+
+jax.config.update("jax_num_cpu_devices", 2)
+threadpoolctl.threadpool_limits(1, "blas")  # idle BLAS threads spin, and starve the other worker
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Keeps compiled code out of the user's cache, and starts the devices before any command."""
+    jax.devices()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEDJAX_GUARD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture
+def python():
+    """Runs a fresh interpreter on this checkout."""
+
+    def run(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+    return run
+
+
+@pytest.fixture
+def flows():
+    """A small table that is easy to learn: 150 rows of each of three classes."""
+    random = np.random.default_rng(0)
+    classes = np.arange(450) % 3
+    numbers = 4 * np.eye(3, 4)[classes] + random.normal(size=(450, 4))
+    return {
+        **{f"f{i}": column.round(3) for i, column in enumerate(numbers.T)},
+        "label": np.array(["benign", "flood", "scan"], object)[classes],
+    }
+
+
+@pytest.fixture
+def flows_csv(flows, tmp_path):
+    path = tmp_path / "flows.csv"
+    rows = [flows, *zip(*flows.values(), strict=True)]
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+@pytest.fixture
+def small():
+    """Options for `flows`. Tests that keep to these shapes share their compiled code."""
+    return {"clients": 2, "rounds": 3, "hidden": "8", "learning_rate": 0.05, "defenses": "none"}
