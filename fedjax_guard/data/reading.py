@@ -160,6 +160,8 @@ def read_memory(data: Any, label: str) -> Columns:
             if np.ndim(features) != 2:
                 raise InputError(f"data: the features have shape {np.shape(features)}, not 2 axes.")
             features = {f"column{i}": cells for i, cells in enumerate(np.asarray(features).T)}
+        if label in features:
+            raise InputError(f"data: the features hold the label column {label!r}. Drop it there.")
         pairs = [(label, labels), *features.items()]
     elif hasattr(data, "items"):
         pairs = list(data.items())
@@ -180,6 +182,8 @@ def _array(cells: Any) -> np.ndarray:
         return array.astype(np.float64)
     if array.dtype.kind in "fmM":
         return array
+    if array.ndim == 1 and any(isinstance(c, list | dict | set | np.ndarray) for c in array[:100]):
+        return np.zeros(len(array), "datetime64[s]")  # nested cells are left out, as in Parquet
     missing = np.asarray(cells.isna()) if hasattr(cells, "isna") else array != array
     return np.where(missing, "", array.astype(object))
 

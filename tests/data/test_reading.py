@@ -152,6 +152,19 @@ def test_refuses_arrays_that_are_no_table(data):
         read_memory(data, "label")
 
 
+def test_the_label_cannot_stay_among_the_features():
+    frame = pd.DataFrame({"a": [1, 2], "label": [0, 1]})
+    with pytest.raises(InputError, match="hold the label column"):
+        read_memory((frame, frame["label"]), "label")
+
+
+def test_nested_cells_are_left_out():
+    frame = pd.DataFrame({"a": [1, 2], "ports": [None, [80, 443]], "label": [0, 1]})
+    table = make_table(read_memory(frame, "label"), "frame", label="label")
+    assert table.names == ("a",)
+    assert "ports" in table.notes[0]
+
+
 @pytest.mark.realdata
 @pytest.mark.parametrize(
     ("file", "rows", "columns"),
