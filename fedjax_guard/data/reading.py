@@ -5,6 +5,7 @@ import glob
 import gzip
 import itertools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,26 +37,37 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def read_file(path: Path, header: bool | None = None) -> tuple[Columns, list[str]]:
+def read_file(
+    path: Path, header: bool | None = None, verbatim: Callable[[list[str]], str] | None = None
+) -> tuple[Columns, list[str]]:
     """Reads a table, and says what in the file was passed over.
 
     Args:
         path: A Parquet file, or else delimited text, which may be gzipped.
         header: Whether the first row names the columns. By default it is inferred.
+        verbatim: Picks, from the names, a column to read as text: times need all their digits.
     """
     if not path.is_file():
         raise InputError(f"--data={path}: {'not a file' if path.exists() else 'no such file'}.")
     if not path.stat().st_size:
         raise InputError(f"--data={path}: the file is empty.")
     pattern = glob.escape(str(path.resolve()))
+
+    def retyped(names: list[str], kinds: list[str]) -> list[str]:
+        chosen = verbatim and verbatim([name.strip() for name in names])
+        return ["VARCHAR" if n.strip() == chosen else k for n, k in zip(names, kinds, strict=True)]
+
     try:
         with connect() as connection:
             if path.suffix.lower() in (".parquet", ".pq"):
                 relation = connection.read_parquet(pattern, hive_partitioning=False)
-                casts = [_cast(i, str(kind)) for i, kind in enumerate(relation.types)]
+                kinds = retyped(relation.columns, [str(kind) for kind in relation.types])
+                casts = [_cast(i, kind) for i, kind in enumerate(kinds)]
                 return _named(relation.columns, _fetch(relation, casts)), []
             layout = find_layout(_head(path), header)
-            return _named(layout.names, _read_text(connection, pattern, layout)), _notes(layout)
+            return _named(layout.names, _read_text(connection, pattern, layout, retyped)), _notes(
+                layout
+            )
     except (duckdb.Error, csv.Error, OSError, EOFError) as error:
         raise InputError(f"--data={path}: cannot be read as a table. {_cause(error)}") from error
 
@@ -86,7 +98,10 @@ def _cause(error: Exception) -> str:
 
 
 def _read_text(
-    connection: duckdb.DuckDBPyConnection, pattern: str, layout: Layout
+    connection: duckdb.DuckDBPyConnection,
+    pattern: str,
+    layout: Layout,
+    retyped: Callable[[list[str], list[str]], list[str]],
 ) -> list[np.ndarray]:
     """Reads strictly: a row with too few or too many cells is an error that names its line."""
     width = len(layout.names)
@@ -109,7 +124,7 @@ def _read_text(
         f"SELECT Columns FROM sniff_csv(?, {options}, strict_mode = false, ignore_errors = true)",
         [pattern],
     ).fetchall()
-    kinds = [*(column["type"] for column in sniffed), *["VARCHAR"] * width][:width]
+    kinds = retyped(layout.names, [*(c["type"] for c in sniffed), *["VARCHAR"] * width][:width])
     if layout.decimal_comma:  # 8.276 may then be a whole number
         kinds = ["VARCHAR" if _FRACTIONAL.fullmatch(kind) else kind for kind in kinds]
 

@@ -15,7 +15,7 @@ def sample_strata(sizes: np.ndarray, max_rows: int | None) -> list[np.ndarray]:
 
     Example:
         >>> [len(rows) for rows in sample_strata(np.array([9000, 990, 10]), 1000)]
-        [864, 126, 10]
+        [867, 123, 10]
     """
     if max_rows is None or max_rows >= sizes.sum():
         return [np.arange(size) for size in sizes]

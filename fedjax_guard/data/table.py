@@ -15,6 +15,7 @@ from fedjax_guard.errors import InputError, suggest
 
 MAX_CLASSES = 1000
 MAX_COLUMNS = 4096
+_FEWEST_INDEXED = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,7 +134,7 @@ def make_table(
         names=tuple(numbers),
         numbers=_matrix(numbers, rows, said),
         text=text,
-        labels=cells.categories(columns[label]),
+        labels=_labels(columns[label]),
         groups=None if group is None else cells.categories(columns[group]),
         times=None if time is None else as_times(time, columns[time]),
         notes=tuple(said),
@@ -151,6 +152,26 @@ def make_table(
     return table
 
 
+def _labels(column: np.ndarray) -> Categories:
+    """Takes `?` for a missing label. Words such as `none` may well name a class."""
+    return cells.categories(
+        column if column.dtype.kind == "f" else np.where(column == "?", "", column)
+    )
+
+
+def _is_row_index(name: str, column: np.ndarray) -> bool:
+    """Tells the nameless index that pandas saves, which gives the label away in a sorted file."""
+    nameless = (
+        name in ("column0", "Unnamed: 0", "__index_level_0__") and len(column) >= _FEWEST_INDEXED
+    )
+    return (
+        nameless
+        and bool((column == column.round()).all())
+        and len(np.unique(column)) == len(column)
+        and np.ptp(column) < 10 * len(column)
+    )
+
+
 def _features(columns: Columns, notes: list[str]) -> tuple[Columns, dict[str, Categories]]:
     text = {n: cells.categories(c) for n, c in columns.items() if c.dtype.kind == "O"}
     comma = cells.decimal_comma(text)
@@ -160,12 +181,18 @@ def _features(columns: Columns, notes: list[str]) -> tuple[Columns, dict[str, Ca
         if parsed is None:
             continue
         text.pop(name, None)
-        if parsed.dtype.kind == "f" and np.isfinite(parsed).any():
+        if (
+            parsed.dtype.kind == "f"
+            and np.isfinite(parsed).any()
+            and not _is_row_index(name, parsed)
+        ):
             numbers[name] = parsed
         else:
             left_out.append(name)
     if left_out:
-        notes.append(f"Left out columns that are empty, times or nested: {', '.join(left_out)}.")
+        notes.append(
+            f"Left out columns that are empty, times, row numbers or nested: {', '.join(left_out)}."
+        )
     return numbers, text
 
 

@@ -1,6 +1,7 @@
 """Presents a Flax module, Linen or NNX, as three pure functions."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,6 +32,12 @@ class Model(NamedTuple):
     predict: Callable[[Variables, Array], Array]
 
 
+def is_flax(module: Any) -> bool:
+    """Tells whether something is a Linen or an NNX module."""
+    nnx = sys.modules.get("flax.nnx")  # slow to import, and loaded if anyone has used it
+    return isinstance(module, nn.Module) or (nnx is not None and isinstance(module, nnx.Module))
+
+
 def from_flax(module: Any) -> Model:
     """Wraps a module that maps a batch of rows to logits.
 
@@ -39,6 +46,8 @@ def from_flax(module: Any) -> Model:
     real rows, for BatchNorm; the others are repeats of the client's own rows. An NNX module starts
     from the weights that it was built with.
     """
+    if not is_flax(module):
+        raise TypeError(f"Expected a Flax module, not {type(module).__name__}.")
     return _from_linen(module) if isinstance(module, nn.Module) else _from_nnx(module)
 
 
@@ -86,8 +95,6 @@ def _is_sown(collection: PyTree) -> bool:
 def _from_nnx(module: Any) -> Model:
     from flax import nnx  # slow to import, and most runs do without it
 
-    if not isinstance(module, nnx.Module):
-        raise TypeError(f"Expected a Flax module, not {type(module).__name__}.")
     graph, *states = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
     params, statistics, rest = states
 

@@ -1,5 +1,6 @@
 """Reads the table that a config names, by its recipe."""
 
+import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from fedjax_guard.data import nbaiot_files, reading
 from fedjax_guard.data.duplicates import drop_duplicates
 from fedjax_guard.data.sampling import sample_strata
 from fedjax_guard.data.synthetic import synthetic_traffic
-from fedjax_guard.data.table import Table, make_table, members
+from fedjax_guard.data.table import Table, find_column, make_table, members
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import DOWNLOAD, SYNTHETIC, Config
@@ -66,7 +67,12 @@ def _columns(
     )
     if nbaiot_files.is_collection(path):
         return config.data, *nbaiot_files.read_collection(path, config.max_rows, progress.work)
-    return config.data, *reading.read_file(path, config.header)
+    times = None
+    if config.time_column is not None:
+        times = functools.partial(
+            find_column, "time_column", config.time_column, source=config.data
+        )
+    return config.data, *reading.read_file(path, config.header, times)
 
 
 def _table(config: Config, data: Any, progress: Progress) -> tuple[Table, Config]:

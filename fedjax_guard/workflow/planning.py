@@ -4,7 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import optax
+
+from fedjax_guard.attacks import Attack
+from fedjax_guard.defenses import Aggregator, Repair
 from fedjax_guard.errors import InputError
+from fedjax_guard.models.adapter import is_flax
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import ClientOptions, Config, DataOptions
 from fedjax_guard.workflow.dealing import deal
@@ -39,6 +44,7 @@ def plan(configs: Mapping[str, Config], data: Any, progress: Progress) -> list[P
         if (key := config.values(DataOptions, ClientOptions)) not in dealt:
             deal(config, loaded.table)
             dealt.add(key)
+        _check_parts(config, len(loaded.table.labels.names))
         plans.append(Plan(name, config, loaded))
 
     adapted = [
@@ -64,6 +70,37 @@ def fingerprint(plans: list[Plan]) -> str:
             repr((name, options, loaded.source["sha256"], parts.user_code(config))).encode()
         )
     return digest.hexdigest()
+
+
+def _check_parts(config: Config, classes: int) -> None:
+    """Builds each part once, so that a user's own fails here and not halfway through a study."""
+    for kind, expected in (("attack", Attack), ("repair", Repair), ("aggregator", Aggregator)):
+        if parts.find(kind, getattr(config, kind)):
+            part = parts.build(kind, config, axis_name=None)
+            _require(
+                isinstance(part, expected),
+                config,
+                kind,
+                f"return a {expected.__module__}.{expected.__name__}",
+            )
+    model = parts.build("model", config, num_classes=classes)
+    _require(is_flax(model), config, "model", "be a Flax module's class, or return a module")
+    for kind in ("optimizer", "server_optimizer"):
+        try:
+            optimizer = parts.find(kind, getattr(config, kind))(1.0)
+        except TypeError:
+            optimizer = None
+        _require(
+            isinstance(optimizer, optax.GradientTransformation),
+            config,
+            kind,
+            "map a learning rate to an Optax optimiser",
+        )
+
+
+def _require(holds: bool, config: Config, kind: str, duty: str) -> None:
+    if not holds:
+        raise InputError(f"--{kind}={getattr(config, kind)}: must {duty}.")
 
 
 def _describe(loaded: Loaded, progress: Progress) -> None:

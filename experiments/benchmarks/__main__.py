@@ -1,0 +1,57 @@
+"""`python -m experiments.benchmarks`."""
+
+import dataclasses
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fedjax_guard.cli.command import execute
+from fedjax_guard.workflow.config import SYNTHETIC
+from fedjax_guard.workflow.options import PATH, SWITCH, many, one_of, option, read_fields
+
+_PROGRAM = "python -m experiments.benchmarks"
+_USAGE = f"""usage: {_PROGRAM} [--flag=value ...]
+
+Times our code beside its peers, one process at a time. Each peer is installed, on first use, into
+an environment of its own in the cache. Keep the machine otherwise idle."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """Benchmarks."""
+
+    data: str = option(SYNTHETIC, PATH, "The table to measure on.")
+    suites: tuple[str, ...] = option(
+        ("solvers", "rounds", "inception", "commands"),
+        many(one_of("solvers", "rounds", "inception", "commands", "scale")),
+        "What to time. scale needs 14 GiB of memory and 15 GB of temporary disk.",
+    )
+    peers: bool = option(True, SWITCH, "Whether to time the peers too.")
+
+    def __post_init__(self) -> None:
+        read_fields(self)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the benchmarks, and gives the exit status."""
+    return execute(_PROGRAM, _USAGE, (Options,), _measure, arguments)
+
+
+def _measure(given: dict[str, Any], command: str) -> None:
+    options = Options(**given)
+
+    from experiments.benchmarks import suites
+    from fedjax_guard.report.terminal import Terminal
+    from fedjax_guard.workflow.results import environment
+
+    with Terminal() as terminal:
+        terminal.note(f"Data: {options.data}. {environment()}")
+        for name in options.suites:
+            with tempfile.TemporaryDirectory() as scratch:
+                terminal.table(getattr(suites, name)(options.data, Path(scratch), options.peers))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,57 @@
+"""The benchmarks' inputs, as files that every side can read."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fedjax_guard.data import reading
+from fedjax_guard.data.nbaiot_files import DEVICES
+from fedjax_guard.data.recipes import NBAIOT_COLUMNS
+from fedjax_guard.data.synthetic import CLASSES, synthetic_traffic
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparation import prepare
+from fedjax_guard.workflow.settle import settle
+
+_KAGGLE_CLASSES = (
+    "benign",
+    *(f"gafgyt.{name}" for name in ("combo", "junk", "scan", "tcp", "udp")),
+    *(f"mirai.{name}" for name in ("ack", "scan", "syn", "udp", "udpplain")),
+)
+
+
+def noisy_matrix(data: str, times: float, path: Path) -> tuple[int, int]:
+    """Saves the z-scored table with 5% noise, cut down or repeated to `times` its rows."""
+    numbers = load(Config(data=data, duplicates="keep", leaks="keep")).table.numbers.astype(float)
+    scaled = np.nan_to_num((numbers - np.nanmean(numbers, 0)) / np.nanstd(numbers, 0)).astype(
+        np.float32
+    )
+    random = np.random.default_rng(0)
+    matrix = scaled[np.resize(random.permutation(len(scaled)), round(times * len(scaled)))]
+    hit = random.random(matrix.shape, np.float32) < 0.05
+    matrix[hit] += random.normal(0, 5, hit.sum()).astype(np.float32)
+    np.savez(path, matrix=matrix)
+    return matrix.shape
+
+
+def training_rows(config: Config, path: Path) -> None:
+    """Saves the scaled training rows that a config gives."""
+    cohort = prepare(settle(config), load(config).table).cohort
+    np.savez(path, features=cohort.features, labels=cohort.labels)
+
+
+def kaggle_folder(rows: int, folder: Path) -> None:
+    """Writes synthetic traffic as N-BaIoT's CSV files, in the Kaggle layout."""
+    folder.mkdir()
+    names = ", ".join(f'"{name}"' for name in NBAIOT_COLUMNS)
+    for number, part in enumerate(np.array_split(np.arange(rows), len(DEVICES)), 1):
+        traffic = synthetic_traffic(len(part), seed=number)
+        for label, name in zip(CLASSES, _KAGGLE_CLASSES, strict=True):
+            chosen = traffic["label"] == label
+            with reading.connect() as connection:
+                connection.register(
+                    "traffic", {column: traffic[column][chosen] for column in NBAIOT_COLUMNS}
+                )
+                connection.table("traffic").project(names).write_csv(
+                    str(folder / f"{number}.{name}.csv")
+                )

@@ -1,0 +1,69 @@
+"""Starts the processes that are measured, ours and the peers'."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from fedjax_guard.errors import InputError
+from fedjax_guard.files import cache_folder
+
+_HERE = Path(__file__).parent
+# The wheel carries the folder inside this package; a checkout has it at the top.
+_ADAPTERS = (
+    _HERE / "third_party" if (_HERE / "third_party").is_dir() else _HERE.parents[1] / "third_party"
+)
+# Settings that would hold one side back, such as a forced BLAS kernel.
+_UNSET = (
+    "XLA_FLAGS",
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_L2_SIZE",
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+)
+
+
+def ours(scratch: Path, probe: str, *arguments: object) -> Any:
+    """Runs one of `probes` in a new process, with a cache in `scratch`, and gives its figures."""
+    command = [
+        sys.executable,
+        "-m",
+        "experiments.benchmarks.probes",
+        probe,
+        json.dumps(arguments, default=str),
+    ]
+    return json.loads(_output(command, FEDJAX_GUARD_CACHE=str(scratch / "cache")).splitlines()[-1])
+
+
+def peer(name: str, *arguments: object) -> Any:
+    """Runs a peer's adapter in its own environment, which is built on first use."""
+    requirements = _ADAPTERS / f"{name}.txt"
+    folder = (
+        cache_folder()
+        / "peers"
+        / f"{name}-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]}"
+    )
+    python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
+    if not (folder / "ready").exists():
+        print(f"Installing {name} into {folder}", file=sys.stderr)
+        _output([sys.executable, "-m", "venv", "--clear", folder])
+        _output([python, "-m", "pip", "install", "--quiet", "--requirement", requirements])
+        (folder / "ready").touch()
+    return json.loads(
+        _output([python, _ADAPTERS / f"drive_{name}.py", *arguments]).splitlines()[-1]
+    )
+
+
+def _output(command: list[Any], **settings: str) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
+    words = list(map(str, command))
+    done = subprocess.run(
+        words, env=environment | settings, capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or [f"status {done.returncode}"])[-1]
+        raise InputError(f"{' '.join(words)} failed: {cause} (--nopeers runs ours alone).")
+    return done.stdout
