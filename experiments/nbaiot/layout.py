@@ -31,6 +31,7 @@ _PUBLISHED = (
     "Published: the paper's figures, from all 7 million rows with its own model and protocol."
 )
 _TITLE = "Poisoned features in federated intrusion detection"
+_ITS_OWN = ("as in the paper", "as in the paper")
 _MOST_PANELS = 4
 
 
@@ -71,34 +72,21 @@ def _quoted(figures: Iterable[float | None]) -> list[str]:
     return [NOTHING if figure is None else f"{figure:.2f}" for figure in figures]
 
 
-def _projected(runs: Iterable[Result]) -> str:
-    return percent((run.projected_metrics or {}).get("accuracy") for run in runs)
-
-
 def _beside_published(groups: Groups) -> Table | None:
     if not groups:
         return None
-    rows = [
-        [
-            name,
-            *setting(group[0]),
-            *(metric(group, figure) for figure in _FIGURES.values()),
-            _projected(group),
-            *_quoted(published.SCORES.get(name, [None] * 4)),
-        ]
-        for name, group in groups.items()
-    ]
+    rows = []
+    for name, group in groups.items():
+        rows.append([name, "ours", *setting(group[0]), *(metric(group, f) for f in _FIGURES.values())])
+        if projected := [run.projected_metrics for run in group if run.projected_metrics]:
+            figures = (percent(each[figure] for each in projected) for figure in _FIGURES.values())
+            rows.append([name, "ours, projected", *setting(group[0]), *figures])
+        if name in published.SCORES:
+            rows.append([name, "published", *_ITS_OWN, *_quoted(published.SCORES[name])])
     return Table(
         "levels",
         "Beside the paper (%)",
-        [
-            "run",
-            "threat",
-            "guards",
-            *_FIGURES,
-            "accuracy, projected",
-            *(f"published {f}" for f in _FIGURES),
-        ],
+        ["run", "source", "threat", "guards", *_FIGURES],
         rows,
         f"{spread_note(groups.values())}Precision, recall and F1 are macro averages. "
         f"Projected: the test rows are replaced by their low-rank part too. {_PUBLISHED}",
@@ -166,22 +154,18 @@ def _by_round(groups: Groups) -> Table | None:
 
 
 def _timing(groups: Groups) -> Table:
-    summaries = {"min": min, "max": max, "mean": statistics.fmean, "median": statistics.median}
-    rows = [
-        [
-            *setting(run),
-            f"{run.data['train_rows']:,}",
-            str(len(seconds)),
-            *(f"{summary(seconds):.3f}" for summary in summaries.values()),  # type: ignore[operator]
-            *_quoted(published.SECONDS.get(name, [None] * 4)),
-        ]
-        for name, (run, *_) in groups.items()
-        if (seconds := run.seconds["repair_repeats"]) and run.config["repair"] in LOW_RANK
-    ]
+    rows = []
+    for name, (run, *_) in groups.items():
+        if (seconds := run.seconds["repair_repeats"]) and run.config["repair"] in LOW_RANK:
+            summary = min(seconds), max(seconds), statistics.fmean(seconds), statistics.median(seconds)
+            size = f"{run.data['train_rows']:,}", str(len(seconds))
+            rows.append([name, "ours", *setting(run), *size, *(f"{each:.3f}" for each in summary)])
+            if name in published.SECONDS:
+                rows.append([name, "published", *_ITS_OWN, NOTHING, "20", *_quoted(published.SECONDS[name])])
     return Table(
         "timing",
         "Repair time (seconds)",
-        ["threat", "guards", "rows", "repeats", *summaries, *(f"published {s}" for s in summaries)],
+        ["run", "source", "threat", "guards", "rows", "repeats", "min", "max", "mean", "median"],
         rows,
         f"All clients' solves, warm. {_PUBLISHED} Its hardware is not named, so compare with care.",
     )

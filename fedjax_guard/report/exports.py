@@ -44,7 +44,7 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Writes a `table` environment, which needs the booktabs package."""
+    """Writes a `table` environment, which needs the booktabs and graphicx packages."""
 
     def line(cells: list[str]) -> str:
         return " & ".join(printable(cell).translate(_LATEX) for cell in cells) + r" \\"
@@ -55,13 +55,14 @@ def as_latex(table: Table) -> str:
         r"\begin{table}",
         r"\centering\footnotesize",
         rf"\caption{{{caption}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
         line(table.header),
         r"\midrule",
         *map(line, table.rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

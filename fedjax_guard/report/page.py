@@ -50,7 +50,7 @@ def write_report(study: Study, layout: Layout, command: str | None) -> None:
 
 def train_command(run: Result) -> str:
     """Spells out the command that repeats one run, whatever the defaults and flagfiles become."""
-    options = {n: v for n, v in run.config.items() if v not in (None, []) and n != "out"}
+    options = {n: v for n, v in run.config.items() if v is not None and n != "out"}
     return shlex.join(
         ["fedjax-guard", "train", *(f"--{n}={as_text(v)}" for n, v in options.items())]
     )

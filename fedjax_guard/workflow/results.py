@@ -123,7 +123,7 @@ def _guards(config: Config) -> list[str]:
     if config.defenses == "none":
         return []
     pooled = " (pooled)" if config.rpca_scope == "pooled" else ""
-    repair = [] if config.repair == "none" else [f"repair={config.repair}{pooled}"]
+    repair = [] if config.repair == "none" else [f"{config.repair}{pooled}"]
     return [*(["scaler"] if config.scaler_guard else []), "screen", *repair]
 
 

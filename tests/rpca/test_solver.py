@@ -15,10 +15,10 @@ def planted(shape=TALL, rank=2, seed=0):
 
 
 def paper(matrix, beta, tol, observed=True):
-    """The published steps, with a full SVD in float64. S is free at a missing cell."""
+    """The published steps, with a full SVD in float64. Missing cells free S, and slow μ down."""
     matrix = matrix * observed
     lam = observed / np.sqrt(np.mean(observed) * max(matrix.shape))
-    mu = 1.25 / np.linalg.norm(matrix, 2)
+    mu, rho = 1.25 / np.linalg.norm(matrix, 2), 1.1 + 0.4 * np.mean(observed) ** 16
     low_rank = previous = dual = np.zeros_like(matrix)
     for iteration in range(1, 101):
         misfit = matrix - low_rank - beta * (low_rank - previous) + dual / mu
@@ -26,7 +26,7 @@ def paper(matrix, beta, tol, observed=True):
         u, s, vt = np.linalg.svd(matrix - sparse + dual / mu, full_matrices=False)
         previous, low_rank = low_rank, (u * np.maximum(s - 1 / mu, 0)) @ vt
         gap = matrix - low_rank - sparse
-        dual, mu = dual + mu * gap, min(1.5 * mu, 1e10)
+        dual, mu = dual + mu * gap, min(rho * mu, 1e10)
         if np.linalg.norm(gap * observed) < tol * np.linalg.norm(matrix):
             return low_rank, sparse, iteration
     raise AssertionError("the reference did not converge")
@@ -78,6 +78,7 @@ def test_fills_missing_cells_whatever_they_hold():
     other = rpca.ialm(np.where(observed, matrix, 1e30), observed=observed)
     assert found.info.converged
     assert error(found.low_rank, paper(matrix, 0, 1e-4, observed)[0]) < 2e-3
+    assert error(found.low_rank, truth) < 0.05
     assert np.median(np.abs(found.low_rank - truth)[~observed]) < 0.01
     assert not np.asarray(found.sparse)[~observed].any()
     np.testing.assert_array_equal(found.low_rank, other.low_rank)
