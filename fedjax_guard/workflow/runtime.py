@@ -5,6 +5,15 @@ import os
 
 from fedjax_guard.files import cache_folder
 
+_WEEK = 7 * 24 * 3600
+_XLA_FLAGS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # A core with small clients waits for one with large ones. After a minute, XLA would abort.
+    "xla_cpu_collective_call_warn_stuck_timeout_seconds": _WEEK,
+    "xla_cpu_collective_call_terminate_timeout_seconds": _WEEK,
+    "xla_cpu_collective_timeout_seconds": _WEEK,
+}
+
 
 def use_all_cores() -> None:
     """Makes each CPU core a JAX device, and keeps compiled code on disk between processes.
@@ -13,8 +22,8 @@ def use_all_cores() -> None:
     devices stay as they are. Whatever the environment already sets is left alone.
     """
     flags = os.environ.get("XLA_FLAGS", "")
-    if "xla_cpu_prefer_vector_width" not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_prefer_vector_width=512".strip()
+    added = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in flags]
+    os.environ["XLA_FLAGS"] = " ".join([flags, *added]).strip()
 
     import jax  # here, so that `--help` need not wait for it
 
