@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import threadpoolctl
 
+from fedjax_guard.cli.main import main
+
 jax.config.update("jax_num_cpu_devices", 2)
 threadpoolctl.threadpool_limits(1, "blas")  # idle BLAS threads spin, and starve the other worker
 
@@ -73,3 +75,14 @@ def flows_csv(flows, tmp_path):
 def small():
     """Options for `flows`. Tests that keep to these shapes share their compiled code."""
     return {"clients": 2, "rounds": 3, "hidden": "8", "learning_rate": 0.05, "defenses": "none"}
+
+
+@pytest.fixture
+def train(small, flows_csv, capsys):
+    """Runs `fedjax-guard train` on `flows`, and gives its status, output and errors."""
+
+    def train(*flags):
+        options = [f"--{name}={value}" for name, value in small.items()]
+        return main(["train", f"--data={flows_csv}", *options, *flags]), *capsys.readouterr()
+
+    return train

@@ -75,4 +75,9 @@ def _finished_runs(folder: Path, fingerprint: str) -> dict[str, Result]:
         raise InputError(
             f"--out={folder}: holds another run, with other flags or data. Name another folder."
         )
-    return {run["name"]: Result(**run) for run in runs}
+    try:
+        return {run["name"]: Result(**run) for run in runs}
+    except (KeyError, TypeError):
+        raise InputError(
+            f"--out={folder}: holds results that this release cannot read. Name another folder."
+        ) from None

@@ -6,15 +6,6 @@ import pytest
 from fedjax_guard.cli.main import main
 
 
-@pytest.fixture
-def train(small, flows_csv, capsys):
-    def train(*flags):
-        options = [f"--{name}={value}" for name, value in small.items()]
-        return main(["train", f"--data={flows_csv}", *options, *flags]), *capsys.readouterr()
-
-    return train
-
-
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
@@ -65,7 +56,7 @@ def test_prints_its_tables_and_reports_the_same_run_without_training_again(train
     before = contents("mine")
     accuracy = json.loads(before[Path("mine/results.json")])["runs"][0]["metrics"]["accuracy"]
     assert status == 0
-    assert "3 rounds" in progress
+    assert f"train: accuracy {accuracy:.2%}" in progress
     assert all(word in shown for word in ("flood", f"{100 * accuracy:.2f}", "mine"))
 
     status, shown, progress = train("--out=mine")
@@ -96,6 +87,15 @@ def test_a_folder_of_other_files_is_left_alone(train, name):
     Path("mine", name).write_text("[1]")
     assert train("--out=mine")[0] == 2
     assert contents("mine") == {Path("mine", name): b"[1]"}
+
+
+def test_results_with_other_fields_are_refused_and_kept(train):
+    train("--out=mine")
+    results = Path("mine/results.json")
+    results.write_text(results.read_text().replace('"histograms"', '"other"'))
+    before = contents("mine")
+    assert train("--out=mine")[0] == 2
+    assert contents("mine") == before
 
 
 def test_an_unknown_command_is_named(capsys):

@@ -74,11 +74,11 @@ class Watcher(Progress):
     def __init__(self, stop_at=None):
         self.begun, self.stop_at = [], stop_at
 
-    def begin(self, name, rounds):
-        self.begun.append(name)
-
-    def advance(self, rounds_done, accuracy):
-        if self.begun[-1] == self.stop_at:
+    def work(self, what, done, total, status=""):
+        name = what.split()[-1]
+        if not done:
+            self.begun.append(name)
+        elif name == self.stop_at:
             raise KeyboardInterrupt
 
 
