@@ -29,7 +29,7 @@ def download(remote: Remote, path: Path, on_bytes: Callable[[int, int], None]) -
         path: Where it is kept.
         on_bytes: Told the bytes so far and the bytes in all.
     """
-    if path.exists():
+    if path.exists() and path.stat().st_size == remote.size:
         return path
     digest, received = hashlib.sha256(), 0
     advice = "Try again, or fetch the file yourself and pass its path as --data."

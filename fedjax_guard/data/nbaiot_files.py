@@ -7,7 +7,7 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
 
 import duckdb
@@ -39,6 +39,9 @@ DEVICES = (
     "SimpleHome_XCS7_1003_WHT_Security_Camera",
 )
 
+_WITHOUT_MIRAI = ("Ennio_Doorbell", "Samsung_SNH_1011_N_Webcam")
+_GAFGYT = tuple(f"gafgyt.{attack}" for attack in ("combo", "junk", "scan", "tcp", "udp"))
+_MIRAI = tuple(f"mirai.{attack}" for attack in ("ack", "scan", "syn", "udp", "udpplain"))
 _ATTACKS = "ack|combo|junk|scan|syn|tcp|udp|udpplain"
 _KAGGLE = re.compile(rf"([1-9])\.(benign|(?:gafgyt|mirai)\.(?:{_ATTACKS}))\.csv")
 _FAMILY = re.compile(r"(gafgyt|mirai)_attacks.*")
@@ -97,12 +100,12 @@ def read_collection(
 def _converted(path: Path, on_work: OnWork) -> Path:
     """Finds or makes the Parquet folder. Its name changes with any file's size or time."""
     files = [
-        (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in archives.listing(path)
+        (str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in archives.listing(path.resolve())
     ]
     folder = cache_folder() / "nbaiot" / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
-        if not (folder / _INDEX).exists():  # written last, so it vouches for the rest
+        if not _is_whole(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             try:
@@ -113,16 +116,32 @@ def _converted(path: Path, on_work: OnWork) -> Path:
     return folder
 
 
+def _is_whole(folder: Path) -> bool:
+    """Trusts the index, which is written last, unless a cache cleaner has taken some files."""
+    if not (folder / _INDEX).exists():
+        return False
+    parts = json.loads((folder / _INDEX).read_bytes())["parts"]
+    return all((folder / part["file"]).exists() for part in parts)
+
+
 def _convert(path: Path, folder: Path, on_work: OnWork) -> None:
     parts: dict[tuple[str, str], dict] = {}
+    origins: dict[tuple[str, str], tuple[PurePosixPath, int]] = {}
     others, twice = [], 0
     for name, file in archives.csv_files(path.resolve(), folder):
         on_work("converting files", len(parts), None)
         if (identity := _identify(name)) is None:
             others.append(name.name)
         elif identity in parts:
+            first, size = origins[identity]
+            if size != file.stat().st_size:
+                raise InputError(
+                    f"{first} and {name} are both {identity[1]} of {identity[0]}, but differ in "
+                    "size. One may be cut short; remove it."
+                )
             twice += 1
         else:
+            origins[identity] = name, file.stat().st_size
             target = folder / f"{len(parts)}.parquet"
             rows = _to_parquet(name, file, target)
             parts[identity] = {
@@ -141,10 +160,22 @@ def _convert(path: Path, folder: Path, on_work: OnWork) -> None:
     ]
     notes += [f"Passed over other files: {', '.join(sorted(set(others)))}."] if others else []
     notes += [f"Passed over {twice} second copies of a device's class."] if twice else []
+    if absent := _absent(parts.keys()):
+        notes.append(f"These devices lack {len(absent)} published files, such as {absent[0]}.")
     with atomically(folder / _INDEX) as scratch:
         scratch.write_text(
             json.dumps({"parts": [parts[key] for key in sorted(parts)], "notes": notes})
         )
+
+
+def _absent(found: Collection[tuple[str, str]]) -> list[str]:
+    """Lists the classes that were published for the devices found, and are not there."""
+    return [
+        f"{label} of {device}"
+        for device in sorted({device for device, _ in found} & set(DEVICES))
+        for label in ("benign", *_GAFGYT, *(() if device in _WITHOUT_MIRAI else _MIRAI))
+        if (device, label) not in found
+    ]
 
 
 def _identify(name: PurePosixPath) -> tuple[str, str] | None:
@@ -176,10 +207,12 @@ def _to_parquet(name: PurePosixPath, file: Path, target: Path) -> int:
         verb = "has the extra" if odd[0] in found else "lacks the"
         raise InputError(f"{name}: its columns are not N-BaIoT's 115; it {verb} column {odd[0]!r}.")
     rows = len(next(iter(found.values())))
+    if not rows:
+        raise InputError(f"{name}: has a header and no rows; is it cut short?")
     numbers = {}
     for column in NBAIOT_COLUMNS:
         cells = found[column.casefold()]
-        if rows and (cells.dtype.kind != "f" or not np.isfinite(cells).all()):
+        if cells.dtype.kind != "f" or not np.isfinite(cells).all():
             raise InputError(
                 f"{name}: column {column} has cells that are not numbers; is it damaged?"
             )
