@@ -16,6 +16,7 @@ from fedjax_guard.errors import InputError, suggest
 MAX_CLASSES = 1000
 MAX_COLUMNS = 4096
 _FEWEST_INDEXED = 20
+_NAMELESS = re.compile(r"column0|Unnamed: 0(\.\d+)?|__index_level_0__")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +127,8 @@ def make_table(
             raise InputError(f"--{flag}={name}: the column must hold text or numbers.")
 
     said = list(notes)
-    numbers, text = _features({n: c for n, c in columns.items() if n not in unused}, said)
+    headed = "column1" not in columns and len(columns) > 2
+    numbers, text = _features({n: c for n, c in columns.items() if n not in unused}, headed, said)
     if not numbers and not text:
         raise InputError(f"{source} has no column to learn from, beside the label {label!r}.")
     table = Table(
@@ -159,20 +161,26 @@ def _labels(column: np.ndarray) -> Categories:
     )
 
 
-def _is_row_index(name: str, column: np.ndarray) -> bool:
-    """Tells the nameless index that pandas saves, which gives the label away in a sorted file."""
-    nameless = (
-        name in ("column0", "Unnamed: 0", "__index_level_0__") and len(column) >= _FEWEST_INDEXED
-    )
+def _is_row_index(name: str, column: np.ndarray, headed: bool) -> bool:
+    """Tells the nameless index that pandas saves, which gives the label away in a sorted file.
+
+    Under a header it may have gaps or repeats, as after sampling or joining. Without one, the first
+    column is nameless anyway, and must look like a count of the rows.
+    """
+    if not _NAMELESS.fullmatch(name) or not (column == column.round()).all():
+        return False
+    if headed or name != "column0":
+        return True
     return (
-        nameless
-        and bool((column == column.round()).all())
+        len(column) >= _FEWEST_INDEXED
         and len(np.unique(column)) == len(column)
         and np.ptp(column) < 10 * len(column)
     )
 
 
-def _features(columns: Columns, notes: list[str]) -> tuple[Columns, dict[str, Categories]]:
+def _features(
+    columns: Columns, headed: bool, notes: list[str]
+) -> tuple[Columns, dict[str, Categories]]:
     text = {n: cells.categories(c) for n, c in columns.items() if c.dtype.kind == "O"}
     comma = cells.decimal_comma(text)
     numbers, left_out = {}, []
@@ -184,7 +192,7 @@ def _features(columns: Columns, notes: list[str]) -> tuple[Columns, dict[str, Ca
         if (
             parsed.dtype.kind == "f"
             and np.isfinite(parsed).any()
-            and not _is_row_index(name, parsed)
+            and not _is_row_index(name, parsed, headed)
         ):
             numbers[name] = parsed
         else:

@@ -25,7 +25,10 @@ def deal(config: Config, table: Table) -> Deal:
         raise InputError(f"{table.source} has too few rows to test on: no class has two.")
     train, (classes, labels) = ~test, table.labels
     if config.holdout is not None:
-        train &= labels != classes.index(config.holdout)
+        held = labels == classes.index(config.holdout)
+        if not test[held].any():
+            raise InputError(f"--holdout={config.holdout}: the split tests on none of its rows.")
+        train &= ~held
     if np.count_nonzero(np.bincount(labels[train])) < 2:
         raise InputError(f"The split or --holdout leaves {table.source} one class to train on.")
     random = randomness.generator(config.seed, "partition")
