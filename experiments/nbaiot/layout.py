@@ -77,7 +77,9 @@ def _beside_published(groups: Groups) -> Table | None:
         return None
     rows = []
     for name, group in groups.items():
-        rows.append([name, "ours", *setting(group[0]), *(metric(group, f) for f in _FIGURES.values())])
+        rows.append(
+            [name, "ours", *setting(group[0]), *(metric(group, f) for f in _FIGURES.values())]
+        )
         if projected := [run.projected_metrics for run in group if run.projected_metrics]:
             figures = (percent(each[figure] for each in projected) for figure in _FIGURES.values())
             rows.append([name, "ours, projected", *setting(group[0]), *figures])
@@ -157,11 +159,18 @@ def _timing(groups: Groups) -> Table:
     rows = []
     for name, (run, *_) in groups.items():
         if (seconds := run.seconds["repair_repeats"]) and run.config["repair"] in LOW_RANK:
-            summary = min(seconds), max(seconds), statistics.fmean(seconds), statistics.median(seconds)
+            summary = (
+                min(seconds),
+                max(seconds),
+                statistics.fmean(seconds),
+                statistics.median(seconds),
+            )
             size = f"{run.data['train_rows']:,}", str(len(seconds))
             rows.append([name, "ours", *setting(run), *size, *(f"{each:.3f}" for each in summary)])
             if name in published.SECONDS:
-                rows.append([name, "published", *_ITS_OWN, NOTHING, "20", *_quoted(published.SECONDS[name])])
+                rows.append(
+                    [name, "published", *_ITS_OWN, NOTHING, "20", *_quoted(published.SECONDS[name])]
+                )
     return Table(
         "timing",
         "Repair time (seconds)",

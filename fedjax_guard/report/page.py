@@ -12,6 +12,7 @@ import jinja2
 from fedjax_guard.files import atomically
 from fedjax_guard.report import exports, figures, tables, verdict
 from fedjax_guard.report.layout import Layout
+from fedjax_guard.workflow.loading import IN_MEMORY
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.study import Study
@@ -51,6 +52,8 @@ def write_report(study: Study, layout: Layout, command: str | None) -> None:
 def train_command(run: Result) -> str:
     """Spells out the command that repeats one run, whatever the defaults and flagfiles become."""
     options = {n: v for n, v in run.config.items() if v is not None and n != "out"}
+    if run.data["source"] == IN_MEMORY:
+        options["data"] = "YOUR_TABLE.csv"
     return shlex.join(
         ["fedjax-guard", "train", *(f"--{n}={as_text(v)}" for n, v in options.items())]
     )

@@ -23,9 +23,9 @@ class Table(NamedTuple):
 
     @property
     def numeric(self) -> list[bool]:
-        """Tells for each column whether it holds figures, which align right."""
+        """Tells which columns hold figures. The first holds names, however they look."""
         return [
-            all(re.fullmatch(r"[-+–±×/%\d.,e ]*", row[column]) for row in self.rows)
+            column > 0 and all(re.fullmatch(r"[-+–±×/%\d.,e ]*", row[column]) for row in self.rows)
             for column in range(len(self.header))
         ]
 

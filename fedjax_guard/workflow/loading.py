@@ -17,7 +17,7 @@ from fedjax_guard.workflow.config import DOWNLOAD, SYNTHETIC, Config
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.settle import fill
 
-_IN_MEMORY = "the given table"
+IN_MEMORY = "the given table"
 
 
 class Loaded(NamedTuple):
@@ -56,7 +56,7 @@ def _columns(
 ) -> tuple[str, reading.Columns, list[str]]:
     """Gives the source's name, its columns, and notes on reading them."""
     if data is not None:
-        return _IN_MEMORY, reading.read_memory(data, config.label or "label"), []
+        return IN_MEMORY, reading.read_memory(data, config.label or "label"), []
     if config.data == SYNTHETIC:
         note = "The data is synthetic: these figures say nothing about real traffic."
         return SYNTHETIC, synthetic_traffic(config.synthetic_rows), [note]

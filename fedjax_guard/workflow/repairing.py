@@ -78,8 +78,7 @@ def repair(
     subspace = None
     if method.low_rank:
         numbers = cohort.features[:, : cohort.number_columns]
-        own = np.isin(np.arange(len(cohort.names)), honest).repeat(cohort.sizes)
-        subspace = rpca.fit_subspace(numbers, row_mask=None if own.all() else own)
+        subspace = rpca.fit_subspace(numbers, row_mask=~np.isnan(numbers).any(axis=1))
     return Repairs(changed, info, seconds, subspace)
 
 

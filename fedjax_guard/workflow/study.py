@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.planning import Plan, fingerprint, plan
@@ -61,9 +62,11 @@ def _prepared(
     while plans:
         name, config, (table, source, _) = plans.pop(0)
         progress.work(_title(name, names), 0, config.rounds, "preparing")
-        if prepared is None or key != config.values(*_BEFORE_TRAINING):
+        named = [parts.options_for(kind, config) for kind in ("attack", "repair")]  # any flag
+        needs = config.values(*_BEFORE_TRAINING), named
+        if prepared is None or needs != key:
             prepared = None
-            key, prepared = config.values(*_BEFORE_TRAINING), prepare(config, table, memo)
+            key, prepared = needs, prepare(config, table, memo)
         del table  # the last run has no more use for it
         yield name, config, source, prepared
 
