@@ -7,6 +7,7 @@ from experiments.nbaiot import published
 from experiments.nbaiot.grid import LOW_RANK, METHODS, Grid, beta_run
 from fedjax_guard.report.layout import Layout, plain_layout
 from fedjax_guard.report.tables import (
+    HEADLINES,
     NOTHING,
     Table,
     metric,
@@ -185,20 +186,11 @@ def _devices(groups: Groups) -> list[Table]:
         return []
     runs = [group[0] for group in groups.values()]
     devices = [run.config["test_groups"][0] for run in runs]
-    figures = ("accuracy", "macro_f1", "detection_rate", "false_alarm_rate")
+    figures = HEADLINES.values()
     scores = Table(
         "devices",
         "Leave one device out (%)",
-        [
-            "test device",
-            "threat",
-            "guards",
-            "accuracy",
-            "macro F1",
-            "attacks detected",
-            "false alarms",
-            "test rows",
-        ],
+        ["test device", "threat", "guards", *HEADLINES, "test rows"],
         [
             [
                 device,

@@ -9,6 +9,12 @@ from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.screening import UNCHECKED
 
 NOTHING = "–"
+HEADLINES = {
+    "accuracy": "accuracy",
+    "macro F1": "macro_f1",
+    "attacks detected": "detection_rate",
+    "false alarms": "false_alarm_rate",
+}
 _MOST_CLIENTS = 30
 
 
@@ -84,21 +90,12 @@ def spread_note(groups: Iterable[Sequence[Result]]) -> str:
 
 def runs_table(runs: Sequence[Result]) -> Table:
     """One row for each run, or for each set of repeats."""
-    figures, groups = ("accuracy", "macro_f1", "detection_rate", "false_alarm_rate"), repeats(runs)
+    figures, groups = HEADLINES.values(), repeats(runs)
     kind = "synthetic test rows" if runs[0].data["synthetic"] else "test rows"
     return Table(
         "runs",
         f"Results on {kind} (%)",
-        [
-            "run",
-            "threat",
-            "guards",
-            "accuracy",
-            "macro F1",
-            "attacks detected",
-            "false alarms",
-            "clients caught",
-        ],
+        ["run", "threat", "guards", *HEADLINES, "clients caught"],
         [
             [
                 name,

@@ -1,3 +1,5 @@
+import ctypes.util
+
 """N-BaIoT's published layouts, filled with made-up numbers."""
 
 import functools
@@ -30,6 +32,8 @@ FILES = [
 RANDOM = np.random.default_rng(0)
 CELLS = {key: RANDOM.integers(4000, size=(5 + i, 115)) / 4 for i, key in enumerate(FILES)}
 HEADER = ",".join(NBAIOT_COLUMNS).encode() + b"\n"
+pytestmark = pytest.mark.skipif(not ctypes.util.find_library("archive"), reason="needs libarchive")
+
 BENIGN, MIRAI = f"{DANMINI}/benign_traffic.csv", f"{DANMINI}/mirai_attacks.rar"
 
 

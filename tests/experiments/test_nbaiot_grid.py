@@ -63,15 +63,16 @@ def test_a_tiny_study_fills_every_table(flows):
         for path in Path("out/tables").glob("*.csv")
     }
     assert {name: len(rows) for name, rows in tables.items()} == {
-        **dict.fromkeys(["rounds", "timing", "devices", "device_support", "holdout", "clients"], 2),
-        **{"runs": 7, "levels": 7, "beta": 1, "classes": 3},
+        **dict.fromkeys(["rounds", "devices", "device_support", "holdout", "clients"], 2),
+        **{"runs": 7, "levels": 15, "timing": 4, "beta": 1, "classes": 3},
     }
     runs = {run["name"]: run for run in json.loads(Path("out/results.json").read_text())["runs"]}
     ours = [100 * runs[f"ialm@0.5#{seed}"]["metrics"]["accuracy"] for seed in (0, 1)]
-    (row,) = (row for row in tables["levels"] if row["run"] == "ialm@0.5")
+    row, projected, quoted = (row for row in tables["levels"] if row["run"] == "ialm@0.5")
     assert float(row["accuracy"]) == pytest.approx(np.mean(ours), abs=0.006)
     assert float(row["accuracy sd"]) == pytest.approx(np.std(ours, ddof=1), abs=0.006)
-    assert row["published accuracy"] == "77.58"
-    assert [row["repeats"] for row in tables["timing"]] == ["20", "20"]
+    assert projected["source"] == "ours, projected"
+    assert (quoted["source"], quoted["accuracy"]) == ("published", "77.58")
+    assert [row["repeats"] for row in tables["timing"]] == ["20"] * 4
     assert [row["held-out class"] for row in tables["holdout"]] == ["flood", "scan"]
     assert [row["test rows"] for row in tables["devices"]] == ["225", "225"]
