@@ -1,13 +1,16 @@
 """Spreads independent pieces of work over devices."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import PyTree
+from jax.tree_util import Partial
+from jaxtyping import Array, PyTree
 
 AXIS = "clients"
 
@@ -38,9 +41,16 @@ def map_over(
 
     def on_device(shared: PyTree, items: PyTree) -> Any:
         batch = chunk if chunk > 1 else None
-        return lax.map(lambda item: function(shared, item), items, batch_size=batch)
+        outputs = lax.map(lambda item: function(shared, item), items, batch_size=batch)
+        return jax.tree.map(defer_if_empty, outputs)
+
+    # JAX 0.11's compiler crashes on an empty result of `shard_map`, so those are made outside it.
+    def defer_if_empty(leaf: Array) -> Array | Partial:
+        shape = len(leaf) * mesh.size, *leaf.shape[1:]
+        return leaf if leaf.size else Partial(functools.partial(jnp.zeros, shape, leaf.dtype))
 
     whole, split = PartitionSpec(), PartitionSpec(AXIS)
-    return jax.shard_map(
+    outputs = jax.shard_map(
         on_device, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
     )(shared, items)
+    return jax.tree.map(lambda leaf: leaf() if callable(leaf) else leaf, outputs, is_leaf=callable)

@@ -99,11 +99,12 @@ def _from_nnx(module: Any) -> Model:
     params, statistics, rest = states
 
     def train(variables: Variables, rows: Array, mask: Array, key: PRNGKeyArray) -> Any:
-        def reseed(leaf: Array) -> Array:
-            is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-            return jax.random.fold_in(key, jax.random.bits(leaf)) if is_key else leaf
-
-        built = nnx.merge(graph, *variables, jax.tree.map(reseed, rest), copy=True)
+        leaves, layout = jax.tree.flatten(rest)
+        reseeded = [
+            jax.random.fold_in(key, number) if _is_key(leaf) else leaf
+            for number, leaf in enumerate(leaves)
+        ]
+        built = nnx.merge(graph, *variables, jax.tree.unflatten(layout, reseeded), copy=True)
         built.train()
         return built(rows, **_mode(module, True, mask)), nnx.state(built, nnx.BatchStat)
 
@@ -112,4 +113,10 @@ def _from_nnx(module: Any) -> Model:
         built.eval()
         return built(rows, **_mode(module, False))
 
-    return Model(lambda key, rows: Variables(params, statistics), train, predict)
+    # NNX's random streams hold an empty constant, which crashes JAX 0.11's `shard_map` unless a
+    # `jit` keeps it inside.
+    return Model(lambda key, rows: Variables(params, statistics), jax.jit(train), predict)
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)

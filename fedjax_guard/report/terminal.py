@@ -47,7 +47,7 @@ class Terminal(Progress):
     def note(self, text: str) -> None:
         """Prints a line."""
         self._pause()
-        self._out.print(printable(text), soft_wrap=True)
+        self._out.print(printable(text), soft_wrap=not self._out.is_terminal)
 
     def work(self, what: str, done: int, total: int | None, status: str = "") -> None:
         """Moves the bar. Where there is no terminal, prints one line as each run ends."""

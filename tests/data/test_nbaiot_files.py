@@ -1,7 +1,6 @@
-import ctypes.util
-
 """N-BaIoT's published layouts, filled with made-up numbers."""
 
+import ctypes.util
 import functools
 import hashlib
 import http.server
