@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -30,9 +31,10 @@ def timed(call: Callable[[], Any]) -> dict[str, float]:
 
 def peak_bytes() -> int:
     """Gives the most memory that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    status = Path("/proc/self/status")
+    if status.exists():  # on Linux, `ru_maxrss` starts from the parent's
+        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def function(path: str, name: str, tolerance: float) -> dict[str, float]:

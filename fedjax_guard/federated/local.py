@@ -1,5 +1,6 @@
 """What one client does with the model in a round."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -49,9 +50,12 @@ def local_sgd(
     def train(
         variables: Variables, client: Clients, key: PRNGKeyArray, step_size: Array
     ) -> tuple[Variables, Array]:
+        # Each step draws the next one's rows. Drawn where they are used, XLA would fuse the shuffle
+        # into the gather and run it row by row, for a tenth of the step's time.
+        batch = functools.partial(batch_rows, key, client.sizes.clip(min=1), batch_size)
+
         def step(index: Array, carry: tuple) -> tuple:
-            (params, statistics), state, total = carry
-            rows, real = batch_rows(key, client.sizes, batch_size, index)
+            (params, statistics), state, total, (rows, real) = carry
             features, labels = (
                 array.at[client.starts + rows].get(
                     mode="promise_in_bounds", wrap_negative_indices=False
@@ -70,12 +74,13 @@ def local_sgd(
                 grad, state, params, value=value, grad=grad, value_fn=lambda at: loss(at)[0]
             )
             params = optax.apply_updates(params, optax.tree.scale(step_size, updates))
-            return Variables(params, statistics), state, total + value.astype(total.dtype)
+            total += value.astype(total.dtype)
+            return Variables(params, statistics), state, total, batch(index + 1)
 
         steps = epochs * -(-client.sizes // batch_size)
         zero = jnp.zeros((), jnp.float64 if client.features.dtype == jnp.float64 else jnp.float32)
-        start = variables, stepper.init(variables.params), zero
-        trained, _, total = lax.fori_loop(jnp.int32(0), steps, step, start)
+        start = variables, stepper.init(variables.params), zero, batch(jnp.int32(0))
+        trained, _, total, _ = lax.fori_loop(jnp.int32(0), steps, step, start)
         return trained, total / steps.clip(min=1).astype(total.dtype)
 
     return train

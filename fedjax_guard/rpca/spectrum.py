@@ -22,7 +22,7 @@ class Spectrum(NamedTuple):
 
 
 class Shrinker(NamedTuple):
-    """The linear map that thresholds one matrix's singular values, whole and in two factors."""
+    """The linear map that scales one matrix's singular values down, whole and in two factors."""
 
     whole: Float[Array, "columns columns"]
     down: Float[Array, "columns narrow"]
@@ -72,15 +72,17 @@ def sharpened(
 def shrinker(spectrum: Spectrum, threshold: Array) -> Shrinker:
     """Builds the map that takes `threshold` off each singular value."""
     values, vectors = spectrum
-    kept = values > threshold
-    weighted = vectors * jnp.where(kept, 1 - threshold / values, 0)[None, :]
-    narrow = len(values) // 48 * 16  # up to a third of the columns, in whole vector registers
-    return Shrinker(
-        matmul(weighted, vectors.T),
-        weighted[:, :narrow],
-        vectors[:, :narrow].T,
-        kept.sum(dtype=jnp.int32),
-    )
+    return weighting(vectors, jnp.where(values > threshold, 1 - threshold / values, 0))
+
+
+def weighting(
+    vectors: Float[Array, "columns directions"], weights: Float[Array, " directions"]
+) -> Shrinker:
+    """Builds the map that scales each direction by its weight. Weights of zero come last."""
+    weighted = vectors * weights[None, :]
+    narrow = len(weights) // 48 * 16  # up to a third of the directions, in whole vector registers
+    rank = (weights != 0).sum(dtype=jnp.int32)
+    return Shrinker(matmul(weighted, vectors.T), weighted[:, :narrow], vectors[:, :narrow].T, rank)
 
 
 def shrink(shrinker: Shrinker, block: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:

@@ -17,13 +17,13 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fedjax_guard.blocks import sweep
-from fedjax_guard.linalg import as_array, gram, matmul, real_matrix, serial_lapack
+from fedjax_guard.linalg import as_array, gram, real_matrix, serial_lapack
 from fedjax_guard.rpca import spectrum
 from fedjax_guard.rpca.pursuit import masked
 
-_STEPS = 50
-_RHO = 1.25
-_BLOCK_CELLS = 2**17
+_STEPS = 30
+_RHO = 1.35
+_BLOCK_CELLS = 2**18
 
 
 class Subspace(NamedTuple):
@@ -119,7 +119,7 @@ def _project(subspace: Subspace, rows: Array, observed: Array | None) -> Project
             tau = values[0] * _RHO ** -number.astype(values.dtype)
             target = low_rank + masked(cells - low_rank + dual, known).clip(-lam * tau, lam * tau)
             weights = jnp.where(values == 0, 0, values / (values + tau))
-            low_rank = matmul(target, matmul(vectors * weights[None], vectors.T))
+            low_rank = spectrum.shrink(spectrum.weighting(vectors, weights), target)
             return low_rank, (target - low_rank) * (1 / _RHO)
 
         low_rank, _ = lax.fori_loop(0, _STEPS, step, (jnp.zeros_like(cells),) * 2)

@@ -59,29 +59,25 @@ def train(
     state = federation.init(initialise(randomness.key(config.seed, "model"), cohort.features[:2]))
     key = mesh.replicate(randomness.key(config.seed, "rounds"), devices)
 
-    rounds, rejections, sent = [], np.zeros(len(cohort.names), int), 0
-    for number in range(config.rounds):
+    def launch(number: int) -> tuple[federated.Report, evaluation.Evaluation, Any]:
+        nonlocal state
         state, report = federation.step(state, clients, key, _learning_rate(config, number))
-        scored = evaluation.evaluate(model, devices, state.variables, test)
-        accepted, rejected = np.asarray(report.accepted), np.asarray(report.rejected)
-        local = np.zeros(0)
+        scored, local = evaluation.evaluate(model, devices, state.variables, test), None
         if report.models is not None:
-            local = np.asarray(evaluation.accuracies(model, devices, report.models, test))[accepted]
-        rounds.append(
-            {
-                "global_accuracy": float(scored.accuracy),
-                "best_client_accuracy": local.max() if local.size else None,
-                "worst_client_accuracy": local.min() if local.size else None,
-                "train_loss": float(report.loss),
-                "test_loss": float(scored.loss),
-                "accepted_updates": accepted.sum(),
-                "rejected_updates": rejected.sum(),
-            }
-        )
-        rejections[np.asarray(report.clients)[rejected]] += 1
-        sent += int(np.sum(accepted | rejected))
-        on_round(number + 1, float(scored.accuracy))
+            local = evaluation.accuracies(model, devices, report.models, test)
+        return report._replace(models=None), scored, local
 
+    rounds, rejections, running = [], np.zeros(len(cohort.names), int), launch(0)
+    for done in range(1, config.rounds + 1):
+        report, scored, local = running
+        if done < config.rounds:
+            running = launch(done)  # the devices go on while this round is read
+        report, local = jax.device_get((report, local))
+        rounds.append(_figures(report, scored, local))
+        rejections[report.clients[report.rejected]] += 1
+        on_round(done, rounds[-1]["global_accuracy"])
+
+    sent = int(sum(each["accepted_updates"] + each["rejected_updates"] for each in rounds))
     logits = np.asarray(scored.logits)[: len(prepared.test_labels)]
     projected = None
     if prepared.projected_features is not None:
@@ -92,6 +88,19 @@ def train(
     return Trained(
         logits, projected, rounds, rejections, sent * model_bytes, time.perf_counter() - started
     )
+
+
+def _figures(report: federated.Report, scored: evaluation.Evaluation, local: Any) -> dict[str, Any]:
+    accuracies = [] if local is None else local[report.accepted]
+    return {
+        "global_accuracy": float(scored.accuracy),
+        "best_client_accuracy": max(accuracies, default=None),
+        "worst_client_accuracy": min(accuracies, default=None),
+        "train_loss": float(report.loss),
+        "test_loss": float(scored.loss),
+        "accepted_updates": report.accepted.sum(),
+        "rejected_updates": report.rejected.sum(),
+    }
 
 
 def _learning_rate(config: Config, number: int) -> float:
