@@ -34,6 +34,7 @@ _PUBLISHED = (
 _TITLE = "Poisoned features in federated intrusion detection"
 _ITS_OWN = ("as in the paper", "as in the paper")
 _MOST_PANELS = 4
+_MOST_ROUNDS = 10  # so that the table fits a page; results.json has every round
 
 
 def lay_out(base: Config, grid: Grid, runs: Sequence[Result]) -> Layout:
@@ -145,6 +146,7 @@ def _by_round(groups: Groups) -> Table | None:
         ]
         for name, group in groups.items()
         for number, same_round in enumerate(zip(*(run.rounds for run in group), strict=True), 1)
+        if number in (1, last := len(group[0].rounds)) or number % -(-last // _MOST_ROUNDS) == 0
     ]
     return Table(
         "rounds",
