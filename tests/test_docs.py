@@ -25,4 +25,4 @@ def test_every_link_in_the_docs_leads_somewhere():
             assert target.exists(), f"{page.name}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert anchor in [heading.replace(" ", "-") for heading in headings], anchor
+                assert anchor in [h.replace("`", "").replace(" ", "-") for h in headings], anchor
