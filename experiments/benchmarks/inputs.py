@@ -4,20 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fedjax_guard.data import reading
-from fedjax_guard.data.nbaiot_files import DEVICES
+from fedjax_guard.data import nbaiot_files, reading
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 from fedjax_guard.data.synthetic import CLASSES, synthetic_traffic
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.loading import load
 from fedjax_guard.workflow.preparation import prepare
 from fedjax_guard.workflow.settle import settle
-
-_KAGGLE_CLASSES = (
-    "benign",
-    *(f"gafgyt.{name}" for name in ("combo", "junk", "scan", "tcp", "udp")),
-    *(f"mirai.{name}" for name in ("ack", "scan", "syn", "udp", "udpplain")),
-)
 
 
 def noisy_matrix(data: str, times: float, path: Path) -> tuple[int, int]:
@@ -44,9 +37,9 @@ def kaggle_folder(rows: int, folder: Path) -> None:
     """Writes synthetic traffic as N-BaIoT's CSV files, in the Kaggle layout."""
     folder.mkdir()
     names = ", ".join(f'"{name}"' for name in NBAIOT_COLUMNS)
-    for number, part in enumerate(np.array_split(np.arange(rows), len(DEVICES)), 1):
+    for number, part in enumerate(np.array_split(np.arange(rows), len(nbaiot_files.DEVICES)), 1):
         traffic = synthetic_traffic(len(part), seed=number)
-        for label, name in zip(CLASSES, _KAGGLE_CLASSES, strict=True):
+        for label, name in zip(CLASSES, nbaiot_files.CLASSES, strict=True):
             chosen = traffic["label"] == label
             with reading.connect() as connection:
                 connection.register(

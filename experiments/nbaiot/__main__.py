@@ -11,6 +11,7 @@ from experiments.nbaiot.grid import Grid, configs
 from fedjax_guard.cli.command import execute
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import SECTIONS, Config
+from fedjax_guard.workflow.progress import Progress
 
 _PROGRAM = "python -m experiments.nbaiot"
 _USAGE = f"""usage: {_PROGRAM} [--flag=value ...]
@@ -58,7 +59,7 @@ def _study(given: dict[str, Any], command: str) -> None:
 
 
 def _devices_and_attacks(
-    base: Config, grid: Grid, progress: Any
+    base: Config, grid: Grid, progress: Progress
 ) -> tuple[Sequence[str], Sequence[str]]:
     """Looks into the data for what the grid leaves out in turn."""
     if not {"devices", "holdout"} & set(grid.tables):

@@ -48,13 +48,14 @@ def repair(
         return Repairs({}, {}, [], None)
 
     key = randomness.key(config.seed, "repair")
-    solvers = _shards(cohort) if pooled else cohort
-    due = [c for c in honest if not method.gated or screens[c].evidence.suspected]
     if pooled:
-        due, screens, memo = (
-            list(range(len(solvers.names))),
-            [screens[0]] * len(solvers.names),
-            None,
+        solvers, memo = _shards(cohort), None
+        due = list(range(len(solvers.names)))
+        screens = [screens[0]] * len(due)
+    else:
+        solvers, due = (
+            cohort,
+            [c for c in honest if not method.gated or screens[c].evidence.suspected],
         )
 
     def solve(memo: Memo | None) -> Iterator[tuple[int, Repaired]]:
