@@ -10,14 +10,26 @@ _MOST_ROWS = 50_000
 _BINS = 40
 
 
-def watched(rows: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Picks evenly spaced rows among those given, and evenly spaced columns."""
-    spaced = np.unique(np.linspace(0, columns - 1, _FEATURES).astype(int))[:columns]
-    return rows[:: -(-len(rows) // _MOST_ROWS) or 1], spaced
+class Watch:
+    """Keeps the cells of evenly spaced `rows` and columns, stage by stage."""
+
+    def __init__(self, rows: np.ndarray, names: Sequence[str]) -> None:
+        self.rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+        spaced = np.unique(np.linspace(0, len(names) - 1, _FEATURES).astype(int))
+        self._columns = spaced[: len(names)]
+        self._names = [names[column] for column in self._columns]
+        self._stages: dict[str, np.ndarray] = {}
+
+    def see(self, stage: str, numbers: np.ndarray) -> None:
+        """Notes how the watched rows look at a stage."""
+        self._stages[stage] = numbers[:, self._columns]
+
+    def histograms(self) -> list[dict[str, Any]]:
+        """Bins each column alike at every stage. The outer bins take in what lies beyond."""
+        return _histograms(self._names, self._stages)
 
 
-def histograms(names: Sequence[str], stages: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    """Bins each named column alike at every stage. The outer bins take in what lies beyond."""
+def _histograms(names: Sequence[str], stages: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     found = []
     for index, name in enumerate(names):
         values = {

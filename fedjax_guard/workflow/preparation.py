@@ -9,21 +9,20 @@ from jax.tree_util import Partial
 
 from fedjax_guard import rpca
 from fedjax_guard.data.encoding import Encoding, fit_encoding
+from fedjax_guard.data.scaling import Scaler
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
-from fedjax_guard.linalg import aligned_zeros
 from fedjax_guard.workflow import adversary, parts
 from fedjax_guard.workflow.cohort import Cohort
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.dealing import deal
-from fedjax_guard.workflow.histograms import histograms, watched
+from fedjax_guard.workflow.dealing import Deal, deal
+from fedjax_guard.workflow.histograms import Watch
+from fedjax_guard.workflow.inputs import Inputs, unscaled
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.poisoning import Victim, choose_victims, poison
 from fedjax_guard.workflow.relabelling import Relabellings, relabel
 from fedjax_guard.workflow.repairing import Repairs, repair
 from fedjax_guard.workflow.screening import Finding, screen
-
-_BLOCK_ROWS = 2**16
 
 
 class Prepared(NamedTuple):
@@ -38,8 +37,7 @@ class Prepared(NamedTuple):
         triggered: Under a backdoor, the test rows that it would hide, with its trigger and target.
         test_labels: Their classes.
         test_rows: Their places in the table.
-        columns: The table's columns that the model sees.
-        owners: For each feature, the index of its column.
+        inputs: The table's columns that the model sees, with their scaler and encoding.
         attacks: The maker of each attack.
         victims: The clients chosen for them.
         poisoned: The clients that were really attacked.
@@ -60,8 +58,7 @@ class Prepared(NamedTuple):
     triggered: tuple[np.ndarray, np.ndarray] | None
     test_labels: np.ndarray
     test_rows: np.ndarray
-    columns: tuple[str, ...]
-    owners: np.ndarray
+    inputs: Inputs
     attacks: tuple[Partial, ...]
     victims: dict[int, Victim]
     poisoned: frozenset[int]
@@ -73,89 +70,101 @@ class Prepared(NamedTuple):
     seconds: dict[str, float]
     selection: dict[str, Any] | None = None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Names the table's columns that the model sees."""
+        return self.inputs.columns
 
-def prepare(config: Config, table: Table, memo: Memo | None = None) -> Prepared:
-    """Deals, poisons, scales, screens and repairs."""
-    started = time.perf_counter()
-    test_rows, partition, root_rows = deal(config, table)
-    train_rows, width = np.concatenate(list(partition.values())), len(table.names)
-    encoding = fit_encoding(table, train_rows)
-    if not width and not encoding.categories:
-        raise InputError(f"{table.source} has no column to learn from: its text never repeats.")
+
+def prepare(
+    config: Config, table: Table, memo: Memo | None = None, dealt: Deal | None = None
+) -> Prepared:
+    """Deals the rows, unless they are `dealt` already. Then poisons, scales, screens, repairs."""
+    started, (classes, labels) = time.perf_counter(), table.labels
+    test_rows, partition, root_rows = dealt or deal(config, table)
+    train_rows = np.concatenate(list(partition.values()))
+    encoding = _fit_encoding(table, train_rows)
     sizes = np.array([len(rows) for rows in partition.values()], np.int32)
-    features, test = _features(table, encoding, train_rows), _features(table, encoding, test_rows)
-    cohort = Cohort(tuple(partition), sizes, features, table.labels.codes[train_rows], width)
-    numbers, test_numbers = features[:, :width], test[:, :width]
+    features = unscaled(table, encoding, train_rows)
+    cohort = Cohort(tuple(partition), sizes, features, labels[train_rows], len(table.names))
+    numbers = features[:, : cohort.number_columns]
 
     attacks = adversary.attacks(config, table)
     victims = choose_victims(config, attacks, sizes)
     poisoned = poison(config, attacks, cohort, victims, raw=True)
-    tables = np.split(numbers, cohort.starts[1:])
-    scaler = parts.call("scaler", config, tables, guarded=config.scaler_guard)
-    scaler(numbers, out=numbers)
-    scaler(test_numbers, out=test_numbers)
+    inputs = Inputs(table.names, _fit_scaler(config, cohort), encoding)
+    inputs.scaler(numbers, out=numbers)
     poisoned += poison(config, attacks, cohort, victims, raw=False)
 
-    def untouched(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        matrix = _features(table, encoding, rows)
-        scaled = scaler(matrix[:, :width])
-        matrix[:, :width] = np.where(np.isnan(scaled), scaler.fill, scaled)
-        return matrix, table.labels.codes[rows]
-
     reached = [cohort.starts[client] + np.arange(each.rows) for client, each in victims.items()]
-    rows, columns = watched(np.concatenate(reached or [np.arange(len(features))]), width)
-    stages = {"clean": scaler(table.numbers[train_rows[rows]])[:, columns]}
+    watch = Watch(np.concatenate(reached or [np.arange(len(features))]), table.names)
+    watch.see("clean", inputs.scaler(table.numbers[train_rows[watch.rows]]))
     if poisoned:
-        stages["attacked"] = numbers[np.ix_(rows, columns)]
+        watch.see("attacked", numbers[watch.rows])
 
     scaled = time.perf_counter()
     honest = [c for c in range(len(sizes)) if c not in victims or not victims[c].malicious]
     findings, screens = screen(config, cohort, table.names, honest, memo)
-    repairs = repair(config, cohort, table.labels.names, screens, honest, memo)
+    repairs = repair(config, cohort, classes, screens, honest, memo)
     if repairs.info:
-        stages["repaired"] = numbers[np.ix_(rows, columns)]
-    projected = None
-    if repairs.subspace is not None:
-        projection = rpca.project(repairs.subspace, test_numbers, observed=~np.isnan(test_numbers))
-        projected = np.hstack([np.asarray(projection.low_rank), test[:, width:]])
-    for matrix in (numbers, test_numbers):
-        np.copyto(matrix, scaler.fill, where=np.isnan(matrix))
-    relabellings = relabel(config, cohort, table.labels.names, findings, honest, memo)
-    unattacked = None
-    if poisoned and config.attack_is_intermittent:
-        unattacked = dataclasses.replace(
-            cohort, features=features.copy(), labels=cohort.labels.copy()
-        )
-        for span in reached:
-            unattacked.features[span], unattacked.labels[span] = untouched(train_rows[span])
-    widths = [1] * width + [len(values) for values in encoding.categories.values()]
+        watch.see("repaired", numbers[watch.rows])
+    inputs.fill(numbers)
+    relabellings = relabel(config, cohort, classes, findings, honest, memo)
+    defended = time.perf_counter()
+
+    test = inputs(table, test_rows)
+    intermittent = poisoned and config.attack_is_intermittent
     return Prepared(
         cohort=cohort,
-        unattacked=unattacked,
-        root=untouched(root_rows) if len(root_rows) else None,
+        unattacked=_restored(cohort, reached, inputs, table, train_rows) if intermittent else None,
+        root=(inputs(table, root_rows), labels[root_rows]) if len(root_rows) else None,
         test_features=test,
-        projected_features=projected,
-        triggered=adversary.triggered(config, table, attacks, test, table.labels.codes[test_rows]),
-        test_labels=table.labels.codes[test_rows],
+        projected_features=_projected(repairs.subspace, test, table, test_rows),
+        triggered=adversary.triggered(config, table, attacks, test, labels[test_rows]),
+        test_labels=labels[test_rows],
         test_rows=test_rows,
-        columns=(*table.names, *encoding.categories),
-        owners=np.repeat(np.arange(len(widths)), widths),
+        inputs=inputs,
         attacks=attacks,
         victims=victims,
         poisoned=frozenset([*poisoned, *(c for c, each in victims.items() if each.forges)]),
-        wrong_labels=cohort.count(cohort.labels != table.labels.codes[train_rows]),
+        wrong_labels=cohort.count(cohort.labels != labels[train_rows]),
         findings=relabellings.findings,
         repairs=repairs,
         relabellings=relabellings,
-        histograms=histograms([table.names[column] for column in columns], stages),
-        seconds={"prepare": scaled - started, "defend": time.perf_counter() - scaled},
+        histograms=watch.histograms(),
+        seconds={"prepare": scaled - started, "defend": defended - scaled},
     )
 
 
-def _features(table: Table, encoding: Encoding, rows: np.ndarray) -> np.ndarray:
-    width = len(table.names)
-    features = aligned_zeros((len(rows), width + encoding(table, rows[:1]).shape[1]))
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block, some = features[start : start + _BLOCK_ROWS], rows[start : start + _BLOCK_ROWS]
-        block[:, :width], block[:, width:] = table.numbers[some], encoding(table, some)
-    return features
+def _fit_encoding(table: Table, train_rows: np.ndarray) -> Encoding:
+    encoding = fit_encoding(table, train_rows)
+    if not table.names and not encoding.categories:
+        raise InputError(f"{table.source} has no column to learn from: its text never repeats.")
+    return encoding
+
+
+def _fit_scaler(config: Config, cohort: Cohort) -> Scaler:
+    tables = np.split(cohort.features[:, : cohort.number_columns], cohort.starts[1:])
+    return parts.call("scaler", config, tables, guarded=config.scaler_guard)
+
+
+def _restored(
+    cohort: Cohort, spans: list[np.ndarray], inputs: Inputs, table: Table, train_rows: np.ndarray
+) -> Cohort:
+    """Copies the cohort, with the rows that an attack reached as they are in the table."""
+    features, labels = cohort.features.copy(), cohort.labels.copy()
+    for span in spans:
+        rows = train_rows[span]
+        features[span], labels[span] = inputs(table, rows), table.labels.codes[rows]
+    return dataclasses.replace(cohort, features=features, labels=labels)
+
+
+def _projected(
+    subspace: rpca.Subspace | None, features: np.ndarray, table: Table, rows: np.ndarray
+) -> np.ndarray | None:
+    """Gives the low-rank part of some rows' features, if the repair found a subspace."""
+    if subspace is None:
+        return None
+    numbers, indicators = np.hsplit(features, [len(table.names)])
+    projection = rpca.project(subspace, numbers, observed=~np.isnan(table.numbers[rows]))
+    return np.hstack([np.asarray(projection.low_rank), indicators])

@@ -41,11 +41,11 @@ def narrow(config: Config, prepared: Prepared, num_classes: int) -> Prepared:
         ),
         steps=config.selection_steps,
         error_weight=config.error_weight,
-        groups=prepared.owners,
+        groups=prepared.inputs.owners,
         knots=knots(config, cohort),
     )
     chosen = np.asarray(found.mask) | ~np.any(found.mask)
-    kept = chosen[prepared.owners]
+    kept = chosen[prepared.inputs.owners]
 
     def cut(features: np.ndarray) -> np.ndarray:
         return np.compress(kept, features, axis=1, out=aligned_zeros((len(features), kept.sum())))
@@ -62,8 +62,7 @@ def narrow(config: Config, prepared: Prepared, num_classes: int) -> Prepared:
         test_features=cut(prepared.test_features),
         projected_features=None if projected is None else cut(projected),
         triggered=triggered and (cut(triggered[0]), triggered[1]),
-        columns=tuple(name for name, bit in zip(prepared.columns, chosen, strict=True) if bit),
-        owners=np.unique(prepared.owners[kept], return_inverse=True)[1],
+        inputs=prepared.inputs.only(chosen),
         selection={
             "offered": len(chosen),
             "fitness": found.fitness,
