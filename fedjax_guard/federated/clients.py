@@ -1,10 +1,13 @@
 """All clients' rows as one pytree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
+
+_BLOCK_ROWS = 128
 
 
 class Clients(NamedTuple):
@@ -28,3 +31,15 @@ def stack_clients(features: Sequence[ArrayLike], labels: Sequence[ArrayLike]) ->
         jnp.cumsum(counts) - counts,
         counts,
     )
+
+
+def sum_over_rows(client: Clients, measure: Callable[[Array, Array], Array]) -> Float[Array, ""]:
+    """Adds up `measure(features, labels)`, one number for each row, over one client's rows."""
+
+    def add(block: Array, total: Array) -> Array:
+        places = block * _BLOCK_ROWS + jnp.arange(_BLOCK_ROWS, dtype=jnp.int32)
+        rows = client.starts + jnp.minimum(places, client.sizes - 1)
+        values = measure(client.features[rows], client.labels[rows]).astype(total.dtype)
+        return total + values.sum(where=places < client.sizes)
+
+    return lax.fori_loop(jnp.int32(0), -(-client.sizes // _BLOCK_ROWS), add, jnp.float32(0))

@@ -23,7 +23,7 @@ def alone(
     """Trains as `fedavg` does, but shares nothing. The state stacks the clients' models."""
     devices = mesh or all_devices()
 
-    def init(variables: Variables) -> State:
+    def init(variables: Variables, _: int | None = None) -> State:
         copies = jax.tree.map(lambda leaf: jnp.repeat(leaf[None], clients, axis=0), variables)
         return replicate(State(jnp.int32(0), copies, (), ()), devices)
 

@@ -1,5 +1,6 @@
-"""A round: select, train locally, attack, aggregate, take a server step. One compiled call."""
+"""A round: select, work locally, attack, aggregate, take a server step. One compiled call."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from fedjax_guard.attacks import Attack
+from fedjax_guard.compression import Compressor
 from fedjax_guard.defenses.aggregation import Aggregator, Updates, weighted_mean
 from fedjax_guard.defenses.robust.order import median
 from fedjax_guard.federated.clients import Clients
@@ -19,6 +21,9 @@ from fedjax_guard.federated.controls import Controls, Scaffold
 from fedjax_guard.federated.exchange import Exchange
 from fedjax_guard.federated.local import Trainer
 from fedjax_guard.federated.mesh import all_devices, chunk_for, map_over, replicate
+from fedjax_guard.federated.ranking import Ranking, Standings
+from fedjax_guard.federated.retuning import Tuner
+from fedjax_guard.federated.routine import Outcome, Protection, Routine, Slot
 from fedjax_guard.federated.selection import Selector, everyone
 from fedjax_guard.federated.split import Split
 from fedjax_guard.models import Variables
@@ -33,6 +38,9 @@ class State(NamedTuple):
     aggregator: PyTree
     attacks: PyTree = ()
     controls: Controls | None = None
+    residuals: Float[Array, "clients weights"] | None = None
+    rates: Float[Array, " clients"] | None = None
+    standings: Standings | None = None
 
 
 class Report(NamedTuple):
@@ -45,6 +53,9 @@ class Report(NamedTuple):
         rejected: The slots whose update was not finite. A slot that is neither is empty.
         models: Each slot's trained variables, stacked, if `keep_models` asked for them.
         audit: What the auditor made of the updates, if there is one.
+        moved: The distance between the global weights before the round and after it.
+        rates: With a tuner, the factor on the step size that each slot chose.
+        claims: Under a ranking, the accuracy that each slot claimed.
     """
 
     loss: Float[Array, ""]
@@ -53,18 +64,22 @@ class Report(NamedTuple):
     rejected: Bool[Array, " slots"]
     models: Variables | None
     audit: PyTree = None
+    moved: Float[Array, ""] | None = None
+    rates: Float[Array, " slots"] | None = None
+    claims: Float[Array, " slots"] | None = None
 
 
 class Federation(NamedTuple):
     """A federated algorithm.
 
     Attributes:
-        init: The first global model -> state.
+        init: (the first global model, clients=None) -> state. A compressor or a tuner needs the
+            number of clients.
         step: (state, clients, the run's key, step_size=1.0, roles=None) -> (state, report).
             `roles` holds the index of the attack that each client runs in this round, or -1.
     """
 
-    init: Callable[[Variables], State]
+    init: Callable[..., State]
     step: Callable[..., tuple[State, Report]]
 
 
@@ -78,13 +93,17 @@ def fedavg(
     *,
     aggregator: Aggregator | None = None,
     server_optimizer: optax.GradientTransformation | None = None,
-    selector: Selector | None = None,
+    selector: Selector | Ranking | None = None,
     mesh: Mesh | None = None,
     chunk: int | None = None,
     keep_models: bool = False,
     attacks: Sequence[Attack] = (),
     auditor: Callable[[Updates], PyTree] | None = None,
     splitfed_v2: Split | None = None,
+    tuner: Tuner | None = None,
+    protection: Protection | None = None,
+    compressor: Compressor | None = None,
+    all_malicious: bool = False,
 ) -> Federation:
     """Federated averaging (McMahan et al., 2017), with a server optimiser (Reddi et al., 2021).
 
@@ -103,35 +122,77 @@ def fedavg(
         auditor: Looks at each round's accepted updates, for the report.
         splitfed_v2: Makes it SplitFed V2: clients train their edge server's half in turn. Attacks
             and the rule then see only the clients' half.
+        tuner: Lets each client choose its own learning rate before it trains.
+        protection: What honest clients do for privacy before they compress.
+        compressor: Compresses updates, with error feedback. Attackers see them as decoded, and
+            what they forge is compressed in its turn.
+        all_malicious: Whether every client with a role is malicious, or only those that forge.
     """
     if splitfed_v2 and isinstance(trainer, Scaffold):
         raise ValueError("splitfed_v2 does not combine with scaffold.")
+    if (splitfed_v2 or isinstance(trainer, Scaffold)) and (compressor or protection):
+        raise ValueError(
+            "scaffold and splitfed_v2 send more than an update to compress or protect."
+        )
     rule, select = aggregator or weighted_mean(), selector or everyone()
     server, devices = server_optimizer or optax.sgd(1.0), mesh or all_devices()
-    at_once = chunk or chunk_for(devices)
-    exchange = Exchange(rule, tuple(attacks))
+    at_once, ranking = chunk or chunk_for(devices), select if isinstance(select, Ranking) else None
+    routine = Routine(tuner, trainer, ranking, protection or Protection(), compressor, keep_models)
 
     def uploaded(variables: Variables) -> np.ndarray | slice:
         return splitfed_v2.at_nodes(variables) if splitfed_v2 else slice(None)
 
-    def init(variables: Variables) -> State:
-        optimizer = server.init(variables.params)
-        controls = trainer.init(variables, exchange) if isinstance(trainer, Scaffold) else None
-        upload = ravel_pytree(variables)[0][uploaded(variables)]
-        state = State(jnp.int32(0), variables, optimizer, *exchange.init(upload), controls)
+    def exchange_of(variables: Variables) -> Exchange:
+        wire = functools.partial(routine.transmit, weights=optax.tree.size(variables.params))
+        return Exchange(rule, tuple(attacks), wire if compressor else None)
+
+    def init(variables: Variables, clients: int | None = None) -> State:
+        if clients is None and (compressor or tuner):
+            raise ValueError("A compressor or a tuner keeps state for each client: pass clients=.")
+        exchange, flat = exchange_of(variables), ravel_pytree(variables)[0]
+        state = State(
+            jnp.int32(0),
+            variables,
+            server.init(variables.params),
+            *exchange.init(flat[uploaded(variables)]),
+            trainer.init(variables, exchange) if isinstance(trainer, Scaffold) else None,
+            compressor and jnp.zeros((clients, optax.tree.size(variables.params)), flat.dtype),
+            tuner and jnp.ones(clients, flat.dtype),
+            ranking and ranking.init(),
+        )
         return replicate(state, devices)
 
-    def train(shared: tuple, slot: tuple) -> tuple[Array, Array, Array | None]:
-        (variables, flat, controls, clients, step_size), (number, size, key) = shared, slot
-        client = clients._replace(starts=clients.starts[number], sizes=size)
-        if isinstance(trainer, Scaffold):
-            correction = controls.shared - controls.own[number]
-            trained, loss, control = trainer.train(variables, client, key, step_size, correction)
-        else:
-            (trained, loss), control = trainer(variables, client, key, step_size), None
-        # Side by side as rows: XLA then copies the leaves, and does not fuse them into a slow loop.
-        leaves = [leaf.reshape(1, -1) for leaf in jax.tree.leaves(trained)]
-        return jnp.concatenate(leaves, axis=1)[0] - flat, loss, control
+    def work(shared: tuple, slot: Slot) -> Outcome:
+        start, clients, step_size, controls, *kept = shared
+        correction = controls and controls.shared - controls.own[slot.number]
+        own = jax.tree.map(lambda each: each[slot.number], kept)
+        return routine.run(start, clients, step_size, slot, (correction, *own))
+
+    def train(
+        state: State, clients: Clients, step_size: float | Array, slots: Slot, key: PRNGKeyArray
+    ) -> tuple[Outcome, Array | None]:
+        """Gives each slot's outcome and, in SplitFed V2, the change in the edge servers' half."""
+        flat, unravel = ravel_pytree(state.variables)
+        shared = clients, step_size, state.controls, state.residuals, state.rates
+        if not splitfed_v2:
+            return map_over(devices, work, ((state.variables, flat), *shared), slots, at_once), None
+        visits, back = splitfed_v2.relay(
+            lambda start, slot: work(((unravel(start), start), *shared), Slot(*slot)),
+            state.variables,
+            slots,
+            key,
+        )
+        return Outcome(*visits), back
+
+    def server_step(state: State, vector: Array) -> State:
+        params, statistics = state.variables
+        change = ravel_pytree(state.variables)[1](vector)
+        gradient = optax.tree.scale(-1, change.params)
+        moves, optimizer = server.update(gradient, state.optimizer, params)
+        variables = Variables(
+            optax.apply_updates(params, moves), optax.tree.add(statistics, change.statistics)
+        )
+        return state._replace(variables=variables, optimizer=optimizer)
 
     @jax.jit
     def step(
@@ -143,54 +204,61 @@ def fedavg(
     ) -> tuple[State, Report]:
         count, round_key = len(clients.sizes) - rule.rooted, client_key(key, state.round, -1)
         roles = jnp.full(len(clients.sizes), -1) if roles is None else roles
-        cohort = select(round_key, count)
-        cohort = jnp.append(cohort, count) if rule.rooted else cohort
-        slots, sizes = _deal(cohort, clients.sizes, devices.size)
-        keys = jax.vmap(client_key, (None, None, 0))(key, state.round, slots)
-        (flat, unravel), sent = ravel_pytree(state.variables), uploaded(state.variables)
-        shared = state.variables, flat, state.controls, clients, step_size
-        work = slots, sizes, keys
-        if splitfed_v2:
-            (vectors, losses, controls), back = splitfed_v2.relay(
-                lambda start, slot: train((unravel(start), start, *shared[2:]), slot),
-                state.variables,
-                work,
-                round_key,
-            )
+        exchange, sent = exchange_of(state.variables), uploaded(state.variables)
+        if isinstance(select, Ranking):
+            cohort = select.select(round_key, count, state.standings)
         else:
-            vectors, losses, controls = map_over(devices, train, shared, work, at_once)
-
-        trained = Updates(
-            vectors[:, sent], sizes.astype(vectors.dtype), sizes > 0, slots, round_key
+            cohort = select(round_key, count)
+        cohort = jnp.append(cohort, count) if rule.rooted else cohort
+        numbers, sizes = _deal(cohort, clients.sizes, devices.size)
+        slots = Slot(
+            numbers,
+            sizes,
+            jax.vmap(client_key, (None, None, 0))(key, state.round, numbers),
+            roles[numbers] >= 0 if all_malicious else exchange.forging(roles[numbers]),
+            (sizes > 0) & (numbers < count),
         )
-        vector, updates, rejected, memory = exchange.run(
+        done, back = train(state, clients, step_size, slots, round_key)
+
+        rows = sizes.astype(done.vector.dtype)
+        trained = Updates(done.vector[:, sent], rows, sizes > 0, numbers, round_key)
+        vector, updates, rejected, (memory, plans) = exchange.run(
             trained, roles, (state.aggregator, state.attacks)
         )
-        accepted = updates.present
+        accepted, (flat, unravel) = updates.present, ravel_pytree(state.variables)
         if rule.withstands:
             watched = np.arange(len(flat))[sent] >= optax.tree.size(state.variables.params)
             vector = _with_medians(vector, updates, np.flatnonzero(watched))
-        if splitfed_v2:
-            vector = back.at[sent].set(vector)
-        if state.controls is not None:
-            renewed = trained._replace(vectors=controls)
-            controls = state.controls.renew(renewed, clients.sizes, roles, exchange)
-
-        change, (params, statistics) = unravel(vector), state.variables
-        moves, optimizer = server.update(
-            optax.tree.scale(-1, change.params), state.optimizer, params
+        moved = server_step(state, vector if back is None else back.at[sent].set(vector))
+        controls = state.controls and state.controls.renew(
+            trained._replace(vectors=done.control), clients.sizes, roles, exchange
         )
-        variables = Variables(
-            optax.apply_updates(params, moves), optax.tree.add(statistics, change.statistics)
-        )
+        moved = moved._replace(aggregator=memory, attacks=plans, controls=controls)
         # A round that nobody completed must not move the model, not even by momentum.
-        moved = State(state.round, variables, optimizer, *memory, controls)
-        state = optax.tree.where(accepted.any(), moved, state)
+        after = optax.tree.where(accepted.any() | routine.protection.always_steps, moved, state)
 
-        loss = jnp.sum(losses * updates.rows, where=accepted) / updates.rows.sum(where=accepted)
-        models = jax.vmap(unravel)(flat[None] + vectors) if keep_models else None
-        report = Report(loss, slots, accepted, rejected, models, auditor and auditor(updates))
-        return state._replace(round=state.round + 1), report
+        report = Report(
+            jnp.sum(done.loss * updates.rows, where=accepted) / updates.rows.sum(where=accepted),
+            numbers,
+            accepted,
+            rejected,
+            jax.vmap(unravel)(done.model) if keep_models else None,
+            auditor and auditor(updates),
+            optax.tree.norm(optax.tree.sub(after.variables.params, state.variables.params)),
+            done.rate,
+            done.accuracy,
+        )
+        places = jnp.where(slots.remote, numbers, len(clients.sizes))
+        residuals, rates = jax.tree.map(
+            lambda kept, new: kept.at[places].set(new, mode="drop"),
+            (state.residuals, state.rates),
+            (done.residual, done.rate),
+        )
+        standings = ranking and ranking.note(
+            state.standings, places, done.accuracy, slots.malicious
+        )
+        kept = {"residuals": residuals, "rates": rates, "standings": standings}
+        return after._replace(round=state.round + 1, **kept), report
 
     return Federation(init, step)
 

@@ -1,0 +1,118 @@
+"""FMODL's choice of clients by a score of accuracy, energy and latency, within quotas."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from fedjax_guard.checks import require
+from fedjax_guard.federated.clients import Clients, sum_over_rows
+from fedjax_guard.federated.selection import cohort_size, require_share
+from fedjax_guard.models import Model, Variables
+
+SCORE_WEIGHTS = (0.5, 0.25, 0.25)
+_TIE_BREAK = 1e-4
+
+
+class Standings(NamedTuple):
+    """What a ranking remembers.
+
+    Attributes:
+        scores: Each client's score, by what it last reported.
+        energy: What its battery really holds.
+        turns: The rounds that it took part in.
+        rounds: The rounds so far.
+    """
+
+    scores: Float[Array, " clients"]
+    energy: Float[Array, " clients"]
+    turns: Int[Array, " clients"]
+    rounds: Int[Array, ""]
+
+
+class Ranking(NamedTuple):
+    """A selector that learns from what clients report.
+
+    Attributes:
+        init: () -> standings.
+        select: A `Selector` that also takes the standings.
+        count_right: (a client's trained model, the client) -> the rows that it gets right.
+        note: (standings, each slot's client or an index past the last, the accuracy that it
+            claims, whether it is malicious) -> the standings after the round.
+    """
+
+    init: Callable[[], Standings]
+    select: Callable[[PRNGKeyArray, int, Standings], Int[Array, " cohort"]]
+    count_right: Callable[[Variables, Clients], Float[Array, ""]]
+    note: Callable[[Standings, Array, Array, Array], Standings]
+
+
+def by_score(
+    model: Model,
+    participation: float,
+    energy: Float[ArrayLike, " clients"],
+    latency: Float[ArrayLike, " clients"],
+    cost: Float[ArrayLike, "#clients"] = 0.0,
+    weights: Float[ArrayLike, " 3"] | tuple[float, ...] = SCORE_WEIGHTS,
+) -> Ranking:
+    """Takes the clients of the highest α₁·accuracy + α₂·energy − α₃·latency.
+
+    Accuracy is that of a client's last model on its own rows, and 1 until it has reported. Energy
+    and latency count as shares of the largest at the start. A malicious client claims the best
+    accuracy and energy, which nobody can check. So quotas come before the score: a client is due
+    half its even share p of the rounds, and is passed over beyond min(2p, (1 + p)/2) of them.
+
+    Args:
+        model: What the clients train.
+        participation: The share p of the clients in a round.
+        energy: What each client's battery holds.
+        latency: How long each takes to exchange a model.
+        cost: The energy that a round takes from each.
+        weights: α₁, α₂ and α₃. Only their ratios matter.
+    """
+    require_share(participation)
+    for name, values in (("energy", energy), ("latency", latency), ("weights", weights)):
+        require(name, values, lambda x: (x >= 0) & (x < jnp.inf), "finite, and at least 0")
+    full, delay, alphas = (jnp.asarray(each, jnp.float32) for each in (energy, latency, weights))
+    costs, alphas = jnp.broadcast_to(cost, full.shape), _share(alphas, alphas.sum())
+
+    def score(accuracy: Array | float, charge: Array, clients: Array | slice) -> Array:
+        charge, slowness = _share(charge, full.max()), _share(delay[clients], delay.max())
+        return alphas[0] * accuracy + alphas[1] * charge - alphas[2] * slowness
+
+    def init() -> Standings:
+        turns = jnp.zeros(len(full), jnp.int32)
+        return Standings(score(1.0, full, slice(None)), full, turns, jnp.int32(0))
+
+    def select(key: PRNGKeyArray, clients: int, standings: Standings) -> Array:
+        size, turns = cohort_size(participation, clients), standings.turns.astype(jnp.float32)
+        even, rounds = size / clients, (standings.rounds + 1).astype(jnp.float32)
+        owed = (jnp.floor(even / 2 * rounds) - turns).clip(min=0)
+        over = (turns + 1 - jnp.ceil(min(2 * even, (1 + even) / 2) * rounds)).clip(min=0)
+        luck = _TIE_BREAK * jax.random.uniform(jax.random.fold_in(key, 2), (clients,), jnp.float32)
+        # Scores span at most 1, so one turn outweighs any of them.
+        return lax.top_k(standings.scores + luck + 2 * (owed - over), size)[1]
+
+    def count_right(variables: Variables, client: Clients) -> Array:
+        return sum_over_rows(
+            client, lambda rows, labels: model.predict(variables, rows).argmax(axis=1) == labels
+        )
+
+    def note(standings: Standings, clients: Array, accuracy: Array, malicious: Array) -> Standings:
+        left = (standings.energy[clients] - costs[clients]).clip(min=0).astype(jnp.float32)
+        claimed = jnp.nan_to_num(accuracy).clip(0, 1), jnp.where(malicious, full.max(), left)
+        return Standings(
+            standings.scores.at[clients].set(score(*claimed, clients), mode="drop"),
+            standings.energy.at[clients].set(left, mode="drop"),
+            standings.turns.at[clients].add(1, mode="drop"),
+            standings.rounds + 1,
+        )
+
+    return Ranking(init, select, count_right, note)
+
+
+def _share(values: Array, whole: Array) -> Array:
+    return values / jnp.where(whole > 0, whole, 1)
