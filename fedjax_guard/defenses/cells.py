@@ -93,12 +93,18 @@ def screen_cells(features: Float[Array, "rows columns"], real: Bool[Array, " row
 
 
 def impute_cells(
-    screen: Screen, features: Float[Array, "rows columns"], real: Bool[Array, " rows"]
+    screen: Screen,
+    features: Float[Array, "rows columns"],
+    real: Bool[Array, " rows"],
+    binary: Bool[Array, " columns"] | None = None,
 ) -> CellRepair:
-    """Replaces the flagged cells that keep no company, if its evidence says `suspected`."""
+    """Replaces the flagged cells that keep no company, if its evidence says `suspected`.
+
+    Binary columns are spared. Where the rows are only part of a table, `binary` marks the table's.
+    """
 
     def impute() -> tuple[Array, Array]:
-        numeric = ~binary_columns(features, real)[None]
+        numeric = ~(binary_columns(features, real) if binary is None else binary)[None]
 
         def visit(mask: Array, parts: tuple[Array, Array]) -> tuple[tuple, tuple]:
             rows = parts[0]

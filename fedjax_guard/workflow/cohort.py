@@ -48,7 +48,7 @@ class Cohort:
         """The size that each client is padded to. Those within a factor of two share one."""
         # Unequal sizes change with the seed, and coarse steps let seeds share their compilations.
         even = self.sizes.min() > 0.9 * self.sizes.max() or self.sizes.max() > _LARGE_ROWS
-        largest = _round_up(int(self.sizes.max()), bits=5 if even else 2)
+        largest = round_up(int(self.sizes.max()), bits=5 if even else 2)
         return largest >> np.log2(largest / self.sizes).astype(int)
 
     def rows(self, client: int, count: int | None = None) -> Rows:
@@ -155,7 +155,7 @@ def _merged(padded: np.ndarray, spare_rows: int) -> np.ndarray:
     return merged
 
 
-def _round_up(size: int, bits: int) -> int:
+def round_up(size: int, bits: int) -> int:
     """Rounds up to so many leading bits, so that runs of nearly equal size compile once."""
     step = 1 << max(size.bit_length() - bits, 0)
     return -(-size // step) * step

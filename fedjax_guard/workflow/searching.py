@@ -21,7 +21,7 @@ from fedjax_guard.workflow.preparation import Prepared
 Labelled = tuple[np.ndarray, np.ndarray]
 
 _VALIDATION_ROWS = 4096
-_SELECTION_ROWS, _TUNING_ROWS = 4096, 12_288
+SELECTION_ROWS, _TUNING_ROWS = 4096, 12_288
 _FEWEST_ROWS = 10
 
 
@@ -30,7 +30,7 @@ def narrow(config: Config, prepared: Prepared, num_classes: int) -> Prepared:
     if config.select_features == "none":
         return prepared
     started, cohort = time.perf_counter(), prepared.cohort
-    training, validation = _sample(config, cohort, _SELECTION_ROWS)
+    training, validation = _sample(config, cohort, SELECTION_ROWS)
     found = elm.select_features(
         randomness.key(config.seed, "selection"),
         training,
@@ -97,13 +97,15 @@ def elm_settings(
 
 
 def _sample(config: Config, cohort: Cohort, most: int) -> tuple[Labelled, Labelled]:
-    count = len(cohort.labels)
-    if count < _FEWEST_ROWS:
+    if (count := len(cohort.labels)) < _FEWEST_ROWS:
         raise InputError(f"{count} training rows are too few to set validation rows aside.")
-    held = min(_VALIDATION_ROWS, count // 3)
-    random = randomness.generator(config.seed, "validation")
-    validation, training = np.split(random.permutation(count)[: held + most], [held])
-    return (
-        (cohort.features[training], cohort.labels[training]),
-        (cohort.features[validation], cohort.labels[validation]),
-    )
+    return set_aside(cohort.features, cohort.labels, config.seed, most)
+
+
+def set_aside(
+    features: np.ndarray, labels: np.ndarray, seed: int, most: int
+) -> tuple[Labelled, Labelled]:
+    """Draws up to `most` rows to fit on, and others to validate on."""
+    held, random = min(_VALIDATION_ROWS, len(labels) // 3), randomness.generator(seed, "validation")
+    validation, training = np.split(random.permutation(len(labels))[: held + most], [held])
+    return (features[training], labels[training]), (features[validation], labels[validation])
