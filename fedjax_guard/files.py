@@ -22,6 +22,12 @@ def atomically(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_scratch(folder: Path) -> None:
+    """Removes what `atomically` left under a folder when its process was killed."""
+    for scratch in folder.rglob(".[0-9]*.partial.*"):
+        scratch.unlink()
+
+
 def cache_folder() -> Path:
     """Gives the folder for what can be made again: `FEDJAX_GUARD_CACHE`, or the user's cache."""
     return Path(os.environ.get("FEDJAX_GUARD_CACHE") or platformdirs.user_cache_dir("fedjax_guard"))

@@ -44,8 +44,6 @@ def execute(
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(
-            "Interrupted. Finished runs are kept, and the same command carries on.", file=sys.stderr
-        )
+        print("Interrupted. The same command carries on from what was saved.", file=sys.stderr)
         return 130
     return 0

@@ -62,9 +62,9 @@ class Audit:
 
     def __init__(self, clients: int, alike: bool) -> None:
         """Starts with clean records. `alike` says that all clients draw from one distribution."""
-        self._alike, self._usual_length = alike, 0.0
-        self._recent = np.zeros((clients, _WINDOW, len(CHARGES)), bool)
-        self._worst = np.zeros((clients, len(CHARGES)), int)
+        self.alike, self.usual_length = alike, 0.0
+        self.recent = np.zeros((clients, _WINDOW, len(CHARGES)), bool)
+        self.worst = np.zeros((clients, len(CHARGES)), int)
         self.rounds = np.zeros(clients, int)
 
     def note(
@@ -84,13 +84,13 @@ class Audit:
             sound = Signs(*(np.nan_to_num(np.asarray(sign)[accepted]) for sign in signs))
             strikes[accepted, 1:] = np.stack(self._strikes(sound, step_size), axis=1)
         who, strikes = clients[accepted | rejected], strikes[accepted | rejected]
-        self._recent[who, self.rounds[who] % _WINDOW] = strikes
-        self._worst[who] = np.maximum(self._worst[who], self._recent[who].sum(axis=1))
+        self.recent[who, self.rounds[who] % _WINDOW] = strikes
+        self.worst[who] = np.maximum(self.worst[who], self.recent[who].sum(axis=1))
         self.rounds[who] += 1
 
     def charges(self) -> Sequence[str | None]:
         """Gives what each client did in three of five rounds running, or in its only two."""
-        proven = self._worst >= self.rounds.clip(2, _STRIKES)[:, None]
+        proven = self.worst >= self.rounds.clip(2, _STRIKES)[:, None]
         return [CHARGES[row.argmax()] if row.any() else None for row in proven]
 
     def _strikes(self, signs: Signs, step_size: float) -> list[np.ndarray]:
@@ -98,12 +98,12 @@ class Audit:
         copied = (likeness > _COPY) & (np.median(likeness) < _ALIKE)
 
         # Against the longest that was ever usual: a client is not odd for being the last to learn.
-        self._usual_length = max(self._usual_length, np.median(length) / step_size)
+        self.usual_length = max(self.usual_length, np.median(length) / step_size)
         more_rows = (rows / np.median(rows)).clip(min=1)
-        long = length / step_size > _TIMES_LONGER * self._usual_length * more_rows
+        long = length / step_size > _TIMES_LONGER * self.usual_length * more_rows
 
         consensus = np.median(agreement)
         deviation = max(1.48 * np.median(np.abs(agreement - consensus)), _LEAST_DEVIATION)
         apart = agreement < min(consensus - _DEVIATIONS * deviation, _APART * consensus)
         # A client that holds other classes than most goes against them too, and honestly.
-        return [copied, long, apart & (consensus > _CONSENSUS) & self._alike]
+        return [copied, long, apart & (consensus > _CONSENSUS) & self.alike]

@@ -313,6 +313,9 @@ class OutputOptions:
     out: str | None = option(
         None, PATH, "The folder for results. Unset: one under runs/, named by config and data."
     )
+    checkpoint_seconds: float = option(
+        5.0, NOT_NEGATIVE, "The least time between checkpoints. 0 saves after every round."
+    )
 
 
 SECTIONS = (

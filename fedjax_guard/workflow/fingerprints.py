@@ -1,13 +1,14 @@
 """Names a study by what decides its results."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.planning import Plan
 
-_NO_BEARING_ON_RESULTS = ("data", "out", "chunk")
+_NO_BEARING_ON_RESULTS = ("data", "out", "chunk", "checkpoint_seconds")
 # Any other option counts only when it is in use, so that stored fingerprints outlive new options.
 _ALWAYS_HASHED = """
     aggregator attack attackers batch_size benign beta client_column clients dataset
@@ -19,7 +20,28 @@ _ALWAYS_HASHED = """
 """
 
 
-def fingerprint(plans: Iterable[Plan]) -> str:
+class Identity(NamedTuple):
+    """What a folder remembers of the study that it belongs to.
+
+    Attributes:
+        fingerprint: Covers all that decides the results.
+        lineage: The same without the rounds, so a study that is extended keeps it.
+        planned_rounds: The rounds that each run is to have, in order.
+    """
+
+    fingerprint: str
+    lineage: str | None = None
+    planned_rounds: Sequence[int] = ()
+
+
+def identify(plans: Sequence[Plan]) -> Identity:
+    """Names a study."""
+    timeless = (each._replace(config=each.config.replace(rounds=1)) for each in plans)
+    planned = [each.config.rounds for each in plans]
+    return Identity(_fingerprint(plans), _fingerprint(timeless), planned)
+
+
+def _fingerprint(plans: Iterable[Plan]) -> str:
     """Hashes each run's name, its options, its table's hash, and the source of a user's parts."""
     digest, always, unused = hashlib.sha256(), _ALWAYS_HASHED.split(), vars(Config())
     for name, config, loaded in plans:

@@ -3,7 +3,6 @@
 import dataclasses
 import importlib.metadata
 import itertools
-import math
 import os
 import platform
 from typing import Any
@@ -15,6 +14,7 @@ from fedjax_guard import __version__
 from fedjax_guard.workflow import cross_check, parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.measuring import measure
+from fedjax_guard.workflow.plain import plain
 from fedjax_guard.workflow.preparation import Prepared
 from fedjax_guard.workflow.screening import SUSPECTED, with_charge
 from fedjax_guard.workflow.training import Trained
@@ -41,6 +41,7 @@ class Result:
     train_metrics: dict[str, Any] | None = None
     selection: dict[str, Any] | None = None
     tuning: dict[str, Any] | None = None
+    extended_after: list[int] | None = None
 
 
 def record(
@@ -120,19 +121,9 @@ def record(
         "train_metrics": on_training,
         "selection": prepared.selection,
         "tuning": trained.tuning,
+        "extended_after": trained.extended_after,
     }
     return Result(**plain(fields))
-
-
-def plain(value: Any) -> Any:
-    """Converts arrays and tuples to JSON's types. A number that is not finite becomes None."""
-    if isinstance(value, np.ndarray | np.generic | jax.Array):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def environment() -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Settles the options of split learning, and counts its bytes."""
 
-from collections.abc import Sequence
+import operator
 
 import jax
 import numpy as np
@@ -11,6 +11,8 @@ from fedjax_guard.models import Variables
 from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS
+
+Tiers = dict[str, dict[str, int]]
 
 
 def settle_split(config: Config) -> Config:
@@ -43,21 +45,22 @@ def split_of(config: Config) -> Split | None:
     return Split(config.cut_layer, config.edge_servers or 1) if config.cut_layer else None
 
 
-def count_tiers(
-    config: Config, variables: Variables, sizes: np.ndarray, senders: Sequence[np.ndarray]
-) -> dict[str, dict[str, int]] | None:
-    """Adds up the bytes on each link, given the clients that sent an update in each round."""
+def add_traffic(
+    tiers: Tiers | None,
+    config: Config,
+    variables: Variables,
+    sizes: np.ndarray,
+    senders: np.ndarray,
+) -> Tiers | None:
+    """Adds a round's bytes to those on each link, given the clients that sent an update."""
     if (split := split_of(config)) is None:
         return None
-    averaged = config.defenses == "none" and config.aggregator == "mean"
-    rounds = [
-        split.traffic(
-            variables,
-            nodes,
-            int(sizes[nodes].sum()) * (config.local_epochs or 1),
-            in_turn=config.split_learning == "v2",
-            averaged=averaged,
-        )
-        for nodes in (each[each < len(sizes)] for each in senders)
-    ]
-    return jax.tree.map(lambda *each: sum(each), *rounds)
+    nodes = senders[senders < len(sizes)]
+    more = split.traffic(
+        variables,
+        nodes,
+        int(sizes[nodes].sum()) * (config.local_epochs or 1),
+        in_turn=config.split_learning == "v2",
+        averaged=config.defenses == "none" and config.aggregator == "mean",
+    )
+    return jax.tree.map(operator.add, tiers, more) if tiers else more

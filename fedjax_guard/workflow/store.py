@@ -15,11 +15,13 @@ import filelock
 import numpy as np
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.files import atomically
+from fedjax_guard.files import atomically, remove_scratch
+from fedjax_guard.workflow.checkpoints import Checkpoints
+from fedjax_guard.workflow.fingerprints import Identity
 from fedjax_guard.workflow.results import Result
 
 FORMAT_VERSION = 1
-_RESULTS, _PENDING, _LOCK = "results.json", ".pending", ".lock"
+_RESULTS, _PENDING, _LOCK, _CHECKPOINTS = "results.json", ".pending", ".lock", "checkpoints"
 _PENDING_SHARE = 1 / 8
 
 
@@ -28,9 +30,13 @@ class Store:
     """The runs that a folder holds so far, by name, and how many are not in `results.json` yet."""
 
     folder: Path
-    fingerprint: str
+    identity: Identity
     runs: dict[str, Result]
     pending: int = 0
+
+    def checkpoints(self, number: int, seconds: float) -> Checkpoints:
+        """Gives the checkpoints of the study's run of that number."""
+        return Checkpoints(self.folder / _CHECKPOINTS / str(number), seconds)
 
     def add(self, result: Result, scores: dict[str, np.ndarray]) -> None:
         """Stores a run. Its scores go first, so `results.json` never names a missing file."""
@@ -41,7 +47,7 @@ class Store:
         if self.pending >= _PENDING_SHARE * len(self.runs):
             self.write()
         else:
-            self._dump([result], self.folder / _PENDING / f"run-{len(self.runs):09}.json")
+            self._dump([result], self.folder / _PENDING / f"run-{self.pending:09}.json")
 
     def write(self) -> None:
         """Writes `results.json` with every run."""
@@ -54,24 +60,30 @@ class Store:
 
     def _dump(self, results: Iterable[Result], path: Path) -> None:
         runs = [vars(result) for result in results]
-        content = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint, "runs": runs}
+        content = {"format_version": FORMAT_VERSION, **self.identity._asdict(), "runs": runs}
         with atomically(path) as scratch:
             scratch.write_text(json.dumps(content, indent=1, allow_nan=False), encoding="utf-8")
 
 
 @contextlib.contextmanager
-def open_store(folder: Path, fingerprint: str) -> Iterator[Store]:
-    """Takes a folder that is new, empty or already this study's, and holds it against others."""
+def open_store(folder: Path, identity: Identity) -> Iterator[Store]:
+    """Takes a folder that is new, empty or already this study's, and holds it against others.
+
+    A study that differs only by more rounds takes over the folder. The shorter runs stay in it
+    until the longer ones replace them.
+    """
     with contextlib.ExitStack() as held:
         try:
-            _finished_runs(folder, fingerprint)  # refuse before leaving even a lock file there
+            _claim(folder, identity)  # refuse before leaving even a lock file there
             folder.mkdir(parents=True, exist_ok=True)
             held.enter_context(filelock.FileLock(folder / _LOCK, blocking=False))
-            store = Store(folder, fingerprint, _finished_runs(folder, fingerprint))
-            left_by_a_kill = _pending_files(folder) if store.runs else []
+            owner, runs = _claim(folder, identity)
+            remove_scratch(folder)
+            left_by_a_kill = _pending_files(folder) if runs else []
             for path in left_by_a_kill:
-                store.runs |= _read(path, folder, fingerprint)
-            if left_by_a_kill or not store.runs:
+                runs |= _read(path, folder)[1]
+            store = Store(folder, identity, runs)
+            if left_by_a_kill or owner != identity.fingerprint:
                 store.write()
         except filelock.Timeout:
             raise InputError(f"--out={folder}: another run is writing there now.") from None
@@ -84,32 +96,43 @@ def open_store(folder: Path, fingerprint: str) -> Iterator[Store]:
                 store.write()
 
 
-def _finished_runs(folder: Path, fingerprint: str) -> dict[str, Result]:
+def _claim(folder: Path, identity: Identity) -> tuple[str | None, dict[str, Result]]:
+    """Gives the fingerprint and the runs that a folder holds, unless they are another study's."""
     if not folder.exists() or all(path.name.startswith(".") for path in folder.iterdir()):
-        return {}
-    return _read(folder / _RESULTS, folder, fingerprint)
+        return None, {}
+    owner, runs = _read(folder / _RESULTS, folder)
+    holds_work = runs or any((folder / _CHECKPOINTS).glob("*/*"))
+    if holds_work and owner.fingerprint != identity.fingerprint:
+        if owner.lineage != identity.lineage:
+            raise InputError(
+                f"--out={folder}: holds another run, with other flags or data. Name another folder."
+            )
+        for planned, wanted in zip(owner.planned_rounds, identity.planned_rounds, strict=True):
+            if wanted < planned:
+                raise InputError(
+                    f"--out={folder}: holds a run of {planned:,} rounds, which --rounds={wanted} "
+                    "cannot shorten. Name another folder."
+                )
+    return owner.fingerprint, runs
 
 
 def _pending_files(folder: Path) -> list[Path]:
     return sorted((folder / _PENDING).glob("run-*.json"))
 
 
-def _read(path: Path, folder: Path, fingerprint: str) -> dict[str, Result]:
+def _read(path: Path, folder: Path) -> tuple[Identity, dict[str, Result]]:
     try:
         stored: dict[str, Any] = json.loads(path.read_bytes())
-        version, owner, runs = stored["format_version"], stored["fingerprint"], stored["runs"]
+        version, runs = stored["format_version"], stored["runs"]
+        owner = Identity(**{name: stored[name] for name in Identity._fields if name in stored})
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise InputError(
             f"--out={folder}: holds other files. Name a new or empty folder."
         ) from None
     if version != FORMAT_VERSION:
         raise InputError(f"--out={folder}: holds results in format {version}, of a later release.")
-    if runs and owner != fingerprint:
-        raise InputError(
-            f"--out={folder}: holds another run, with other flags or data. Name another folder."
-        )
     try:
-        return {run["name"]: Result(**run) for run in runs}
+        return owner, {run["name"]: Result(**run) for run in runs}
     except (KeyError, TypeError):
         raise InputError(
             f"--out={folder}: holds results that this release cannot read. Name another folder."

@@ -11,7 +11,7 @@ from scipy import special
 
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
-from fedjax_guard.workflow.fingerprints import fingerprint
+from fedjax_guard.workflow.fingerprints import identify
 from fedjax_guard.workflow.learners import fits_at_once
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.one_round import train_once
@@ -20,7 +20,7 @@ from fedjax_guard.workflow.preparation import Prepared, prepare
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.results import Result, record
 from fedjax_guard.workflow.searching import narrow
-from fedjax_guard.workflow.store import open_store
+from fedjax_guard.workflow.store import Store, open_store
 from fedjax_guard.workflow.training import train
 
 _BEFORE_TRAINING = SECTIONS[: SECTIONS.index(TrainingOptions)]
@@ -37,16 +37,21 @@ class Study(NamedTuple):
 def conduct(configs: Mapping[str, Config], data: Any, progress: Progress) -> Iterator[Study]:
     """Runs what the folder lacks, storing each run as it ends, and then lends out the folder."""
     plans = plan(configs, data, progress)
-    identity, names = fingerprint(plans), list(configs)
-    folder = Path(plans[0].config.out or Path("runs") / identity[:12]).expanduser()
+    identity, names = identify(plans), list(configs)
+    folder = Path(plans[0].config.out or Path("runs") / identity.fingerprint[:12]).expanduser()
     with open_store(folder, identity) as store:
-        if store.runs:
-            progress.note(f"{folder} already holds {len(store.runs)} of {len(plans)} runs.")
-        plans = [each for each in plans if each.name not in store.runs]
+        plans = [each for each in plans if not _is_finished(each, store)]
+        if len(plans) < len(names):
+            progress.note(f"{folder} already holds {len(names) - len(plans)} of {len(names)} runs.")
         for name, config, source, prepared in _prepared(plans, names, progress):
             show = functools.partial(_show_round, progress, _title(name, names), config.rounds)
-            at_once = fits_at_once(config, len(source["classes"]))
-            trained = (train_once if at_once else train)(config, prepared, source["classes"], show)
+            checkpoints = store.checkpoints(names.index(name), config.checkpoint_seconds)
+            if done := checkpoints.rounds_done:
+                progress.note(f"{name} carries on from round {done:,} of {config.rounds:,}.")
+            if fits_at_once(config, len(source["classes"])):
+                trained = train_once(config, prepared, source["classes"], show)
+            else:
+                trained = train(config, prepared, source["classes"], show, checkpoints)
             scores = {
                 "classes": np.array(source["classes"]),
                 "rows": prepared.test_rows,
@@ -57,6 +62,11 @@ def conduct(configs: Mapping[str, Config], data: Any, progress: Progress) -> Ite
             store.add(record(name, settled, source, prepared, trained, scores_file), scores)
             del prepared  # so that two runs' rows are never held at once
         yield Study(folder, [store.runs[name] for name in names])
+
+
+def _is_finished(plan: Plan, store: Store) -> bool:
+    stored = store.runs.get(plan.name)
+    return stored is not None and stored.config["rounds"] == plan.config.rounds
 
 
 def _prepared(

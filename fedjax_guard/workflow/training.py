@@ -1,7 +1,6 @@
 """Runs the rounds that a config asks for, and scores the model after each."""
 
 import functools
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,13 +10,16 @@ import numpy as np
 from fedjax_guard import federated
 from fedjax_guard.defenses.audit import Audit
 from fedjax_guard.federated import evaluation, mesh
+from fedjax_guard.models import Variables
 from fedjax_guard.workflow import parts, randomness, scoring
+from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.engine import adapt, make_engine
 from fedjax_guard.workflow.feeding import feeder
+from fedjax_guard.workflow.ledger import Ledger
 from fedjax_guard.workflow.preparation import Prepared
 from fedjax_guard.workflow.server import BASELINES
-from fedjax_guard.workflow.splitting import count_tiers
+from fedjax_guard.workflow.splitting import Tiers, add_traffic
 
 
 class Trained(NamedTuple):
@@ -34,6 +36,8 @@ class Trained(NamedTuple):
         seconds: The time that the rounds took, compilation and scoring included.
         tuning: The record of the search for the ELM's settings, if there was one.
         tiers: Under split learning, the bytes on each link.
+        variables: The last model's.
+        extended_after: The rounds after which a command asked for more, if any did.
     """
 
     logits: np.ndarray
@@ -45,7 +49,9 @@ class Trained(NamedTuple):
     sent_bytes: int
     seconds: float
     tuning: dict[str, Any] | None = None
-    tiers: dict[str, dict[str, int]] | None = None
+    tiers: Tiers | None = None
+    variables: Variables | None = None
+    extended_after: list[int] | None = None
 
 
 def train(
@@ -53,14 +59,22 @@ def train(
     prepared: Prepared,
     classes: Sequence[str],
     on_round: Callable[[int, float], None],
+    checkpoints: Checkpoints | None = None,
 ) -> Trained:
-    """Trains, and calls `on_round` with the number of rounds done and the test accuracy."""
-    started, cohort, devices = time.perf_counter(), prepared.cohort, mesh.all_devices()
+    """Trains, and calls `on_round` with the number of rounds done and the test accuracy.
+
+    With `checkpoints`, it carries on from the last of them, and leaves one at its end.
+    """
+    cohort, devices, count = prepared.cohort, mesh.all_devices(), len(prepared.cohort.names)
+    audit = Audit(count, alike=config.partition == "iid")
+    ledger = Ledger(config.rounds, audit, np.zeros(count, int))
     model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(classes)))
     feed = feeder(config, prepared)
     engine = make_engine(config, prepared, model, np.asarray(feed(0).clients.sizes))
     first = initialise(randomness.key(config.seed, "model"), cohort.features[:2])
     state = engine.init(first)
+    if checkpoints and checkpoints.rounds_done:
+        state = ledger.resume(checkpoints, state)
     engine, key = mesh.replicate((engine, randomness.key(config.seed, "rounds")), devices)
     scorer = functools.partial(
         scoring.scorer,
@@ -72,43 +86,54 @@ def train(
     score, score_trigger = scorer(test), prepared.triggered and scorer(prepared.triggered)
     plain = evaluation.in_blocks(*test, devices) if config.score_clients else None
 
-    def launch(number: int) -> tuple[federated.Report, evaluation.Evaluation, Any, Any]:
-        nonlocal state
+    def launch(state: federated.State, number: int) -> tuple:
         clients, roles, step_size = feed(number)
         state, report = engine.step(state, clients, key, step_size, roles)
-        scored = score(state.variables)
         local = report.models and evaluation.accuracies(model, devices, report.models, plain)
         fooled = score_trigger and score_trigger(state.variables).accuracy
-        return report._replace(models=None), scored, local, fooled
+        return state, score(state.variables), report._replace(models=None), local, fooled
 
-    rounds, senders, running = [], [], launch(0)
-    audit = Audit(len(cohort.names), alike=config.partition == "iid")
-    rejections = np.zeros(len(cohort.names), int)
-    for done in range(1, config.rounds + 1):
-        report, scored, local, fooled = running
-        if done < config.rounds:
-            running = launch(done)  # the devices go on while this round is read
-        report, local, fooled = jax.device_get((report, local, fooled))
-        rounds.append(round_figures(report, scored, local) | {"backdoor_success": fooled})
+    def enter(scored: evaluation.Evaluation, *outcome: Any) -> None:
+        report, local, fooled = jax.device_get(outcome)
         if report.audit is not None:
             slots = report.clients, report.accepted, report.rejected
-            audit.note(*slots, report.audit, feed(done - 1).step_size)
-        rejections[report.clients[report.rejected]] += 1
-        senders.append(report.clients[report.accepted | report.rejected])
-        on_round(done, rounds[-1]["global_accuracy"])
+            audit.note(*slots, report.audit, feed(len(ledger.rounds)).step_size)
+        ledger.rejections[report.clients[report.rejected]] += 1
+        senders = report.clients[report.accepted | report.rejected]
+        ledger.tiers = add_traffic(ledger.tiers, config, first, cohort.sizes, senders)
+        ledger.rounds.append(round_figures(report, scored, local) | {"backdoor_success": fooled})
 
-    logits = np.asarray(scored.logits)[: len(prepared.test_labels)]
-    others = other_logits(config, prepared, lambda rows: scorer(rows)(state.variables))
-    sent = int(sum(each["accepted_updates"] + each["rejected_updates"] for each in rounds))
+    scored = running = None
+    for number in range(len(ledger.rounds), config.rounds):
+        state, scored, *outcome = running or launch(state, number)
+        # The devices go on while this round is read.
+        running = launch(state, number + 1) if number + 1 < config.rounds else None
+        enter(scored, *outcome)
+        if checkpoints and (running is None or checkpoints.is_due()):
+            ledger.save(checkpoints, state)
+        on_round(number + 1, ledger.rounds[-1]["global_accuracy"])
+
+    scored = scored or score(state.variables)
+    projected, on_training = other_logits(
+        config, prepared, lambda rows: scorer(rows)(state.variables)
+    )
+    sent = int(sum(each["accepted_updates"] + each["rejected_updates"] for each in ledger.rounds))
     upload = (
         () if config.algorithm in BASELINES else (first, state.controls and state.controls.shared)
     )
     sent_bytes = sent * sum(leaf.nbytes for leaf in jax.tree.leaves(upload))
-    if tiers := count_tiers(config, first, cohort.sizes, senders):
-        sent_bytes = sum(tiers["node_to_edge"].values())
-    seconds = time.perf_counter() - started
     return Trained(
-        logits, *others, rounds, rejections, audit.charges(), sent_bytes, seconds, tiers=tiers
+        logits=np.asarray(scored.logits)[: len(prepared.test_labels)],
+        projected_logits=projected,
+        train_logits=on_training,
+        rounds=ledger.rounds,
+        rejections=ledger.rejections,
+        charges=audit.charges(),
+        sent_bytes=sum(ledger.tiers["node_to_edge"].values()) if ledger.tiers else sent_bytes,
+        seconds=ledger.seconds,
+        tiers=ledger.tiers,
+        variables=state.variables,
+        extended_after=ledger.extended_after or None,
     )
 
 

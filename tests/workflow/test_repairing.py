@@ -5,7 +5,7 @@ import pytest
 
 from fedjax_guard import Config, rpca
 from fedjax_guard.workflow import cohort
-from fedjax_guard.workflow.fingerprints import fingerprint
+from fedjax_guard.workflow.fingerprints import identify
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.planning import plan
 from fedjax_guard.workflow.preparation import prepare
@@ -111,7 +111,7 @@ def own_attack(tmp_path, monkeypatch):
 def test_editing_a_users_module_changes_the_fingerprint(small, flows, own_attack):
     def identity():
         configs = {"run": Config(**small, attack="own_attack:relabel")}
-        return fingerprint(plan(configs, flows, Progress()))
+        return identify(plan(configs, flows, Progress())).fingerprint
 
     before = identity()
     assert identity() == before

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fedjax_guard.workflow.fingerprints import Identity
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.store import open_store
 
@@ -23,7 +24,7 @@ def listed(folder):
 
 def test_results_json_stays_near_complete_at_a_cost_in_proportion_to_the_runs():
     sizes = set()
-    with open_store(FOLDER, "study") as store:
+    with open_store(FOLDER, Identity("study")) as store:
         for number in range(200):
             add(store, [number])
             sizes.add(held := len(listed(FOLDER)))
@@ -34,7 +35,7 @@ def test_results_json_stays_near_complete_at_a_cost_in_proportion_to_the_runs():
 
 
 def test_an_interruption_leaves_every_finished_run_in_results_json():
-    with pytest.raises(KeyboardInterrupt), open_store(FOLDER, "study") as store:
+    with pytest.raises(KeyboardInterrupt), open_store(FOLDER, Identity("study")) as store:
         add(store, range(42))
         assert len(listed(FOLDER)) < 42
         raise KeyboardInterrupt
@@ -44,7 +45,7 @@ def test_an_interruption_leaves_every_finished_run_in_results_json():
 @pytest.fixture
 def killed():
     """The folder as a kill would leave it, halfway through writing a run."""
-    with open_store(FOLDER, "study") as store:
+    with open_store(FOLDER, Identity("study")) as store:
         add(store, range(42))
         folder = shutil.copytree(FOLDER, Path("killed"))
     (folder / ".pending" / ".1.partial.run-000000043.json").write_text('{"format')
@@ -53,14 +54,14 @@ def killed():
 
 def test_a_kill_loses_no_finished_run(killed):
     assert len(listed(killed)) < 42
-    with open_store(killed, "study") as store:
+    with open_store(killed, Identity("study")) as store:
         assert list(map(int, store.runs)) == listed(killed) == list(range(42))
 
 
 def test_an_emptied_folder_takes_nothing_from_its_former_study(killed):
     for path in killed.glob("[!.]*"):
         path.unlink()
-    with open_store(killed, "another") as store:
+    with open_store(killed, Identity("another")) as store:
         add(store, [0])
-    with open_store(killed, "another") as store:
+    with open_store(killed, Identity("another")) as store:
         assert list(store.runs) == ["0"]
