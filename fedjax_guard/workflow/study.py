@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from fedjax_guard.workflow import parts
+from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
-from fedjax_guard.workflow.fingerprints import identify
+from fedjax_guard.workflow.fingerprints import Identity, identify
 from fedjax_guard.workflow.learners import fits_at_once
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.one_round import train_once
@@ -21,7 +22,7 @@ from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.results import Result, record
 from fedjax_guard.workflow.searching import narrow
 from fedjax_guard.workflow.store import Store, open_store
-from fedjax_guard.workflow.training import train
+from fedjax_guard.workflow.training import Trained, train
 
 _BEFORE_TRAINING = SECTIONS[: SECTIONS.index(TrainingOptions)]
 
@@ -37,31 +38,62 @@ class Study(NamedTuple):
 def conduct(configs: Mapping[str, Config], data: Any, progress: Progress) -> Iterator[Study]:
     """Runs what the folder lacks, storing each run as it ends, and then lends out the folder."""
     plans = plan(configs, data, progress)
-    identity, names = identify(plans), list(configs)
-    folder = Path(plans[0].config.out or Path("runs") / identity.fingerprint[:12]).expanduser()
-    with open_store(folder, identity) as store:
-        plans = [each for each in plans if not _is_finished(each, store)]
-        if len(plans) < len(names):
-            progress.note(f"{folder} already holds {len(names) - len(plans)} of {len(names)} runs.")
-        for name, config, source, prepared in _prepared(plans, names, progress):
-            show = functools.partial(_show_round, progress, _title(name, names), config.rounds)
-            checkpoints = store.checkpoints(names.index(name), config.checkpoint_seconds)
-            if done := checkpoints.rounds_done:
-                progress.note(f"{name} carries on from round {done:,} of {config.rounds:,}.")
-            if fits_at_once(config, len(source["classes"])):
-                trained = train_once(config, prepared, source["classes"], show)
-            else:
-                trained = train(config, prepared, source["classes"], show, checkpoints)
-            scores = {
-                "classes": np.array(source["classes"]),
-                "rows": prepared.test_rows,
-                "labels": prepared.test_labels,
-                "probabilities": special.softmax(trained.logits, axis=1),
-            }
-            settled, scores_file = config.replace(out=folder), f"scores/{names.index(name)}.npz"
-            store.add(record(name, settled, source, prepared, trained, scores_file), scores)
-            del prepared  # so that two runs' rows are never held at once
-        yield Study(folder, [store.runs[name] for name in names])
+    with hold_folder(plans[0].config, identify(plans)) as store:
+        yield carry_out(store, plans, progress)
+
+
+def hold_folder(config: Config, identity: Identity) -> contextlib.AbstractContextManager[Store]:
+    """Opens the folder that a config names, or else the one that the fingerprint does."""
+    folder = Path(config.out or Path("runs") / identity.fingerprint[:12])
+    return open_store(folder.expanduser(), identity)
+
+
+def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
+    """Runs the plans that the store lacks. Consumes `plans`, so that their tables can be freed."""
+    names = [each.name for each in plans]
+    plans[:] = [each for each in plans if not _is_finished(each, store)]
+    if held := len(names) - len(plans):
+        progress.note(f"{store.folder} already holds {held} of {len(names)} runs.")
+    for name, config, source, prepared in _prepared(plans, names, progress):
+        number, classes = names.index(name), source["classes"]
+        checkpoints = store.checkpoints(number, config.checkpoint_seconds)
+        if done := checkpoints.rounds_done:
+            progress.note(f"{name} carries on from round {done:,} of {config.rounds:,}.")
+        show = functools.partial(_show_round, progress, _title(name, names), config.rounds)
+        trained = fit(config, prepared, classes, show, checkpoints)
+        scores = {
+            "classes": np.array(classes),
+            "rows": prepared.test_rows,
+            "labels": prepared.test_labels,
+            "probabilities": special.softmax(trained.logits, axis=1),
+        }
+        settled = config.replace(out=store.folder)
+        store.add(record(name, settled, source, prepared, trained, f"scores/{number}.npz"), scores)
+        del prepared  # so that two runs' rows are never held at once
+    return Study(store.folder, [store.runs[name] for name in names])
+
+
+def fit(
+    config: Config,
+    prepared: Prepared,
+    classes: Sequence[str],
+    on_round: Callable[[int, float], None] = lambda done, accuracy: None,
+    checkpoints: Checkpoints | None = None,
+) -> Trained:
+    """Trains any model, in rounds or at once."""
+    if fits_at_once(config, len(classes)):
+        return train_once(config, prepared, classes, on_round)
+    return train(config, prepared, classes, on_round, checkpoints)
+
+
+def needs(config: Config) -> tuple:
+    """Gives a key that is equal for the runs that can train on the same prepared rows."""
+    named = [  # a user's part may take any flag
+        parts.options_for(kind, config, part)
+        for kind in ("attack", "repair")
+        for part in parts.names(kind, config)
+    ]
+    return config.values(*_BEFORE_TRAINING), named, config.attack_is_intermittent, config.benign
 
 
 def _is_finished(plan: Plan, store: Store) -> bool:
@@ -77,23 +109,10 @@ def _prepared(
     while plans:
         name, config, (table, source, _) = plans.pop(0)
         progress.work(_title(name, names), 0, config.rounds, "preparing")
-        named = [  # a user's part may take any flag
-            parts.options_for(kind, config, part)
-            for kind in ("attack", "repair")
-            for part in parts.names(kind, config)
-        ]
-        needs = (
-            config.values(*_BEFORE_TRAINING),
-            named,
-            config.attack_is_intermittent,
-            config.benign,
-        )
-        if prepared is None or needs != key:
-            prepared = None
-            key, prepared = (
-                needs,
-                narrow(config, prepare(config, table, memo), len(source["classes"])),
-            )
+        if needs(config) != key:
+            key, prepared = needs(config), None
+            prepared = narrow(config, prepare(config, table, memo), len(source["classes"]))
+        assert prepared is not None
         del table  # the last run has no more use for it
         yield name, config, source, prepared
 

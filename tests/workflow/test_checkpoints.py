@@ -95,7 +95,7 @@ def test_more_rounds_extend_a_run_and_the_shorter_one_stands_until_then(run):
 
 def test_a_damaged_checkpoint_is_named(run):
     stop(run, "stopped", 2)
-    shutil.rmtree("stopped/checkpoints/0/2/ocdbt.process_0")
+    Path("stopped/checkpoints/0/2/manifest.ocdbt").unlink()
     with pytest.raises(InputError, match=r"checkpoints/0/2: this checkpoint is damaged"):
         run("stopped")
 
