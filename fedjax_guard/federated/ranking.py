@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from fedjax_guard.checks import require
 from fedjax_guard.federated.clients import Clients, sum_over_rows
-from fedjax_guard.federated.selection import cohort_size, require_share
+from fedjax_guard.federated.selection import cohort_size, require_share, uniform
 from fedjax_guard.models import Model, Variables
 
 SCORE_WEIGHTS = (0.5, 0.25, 0.25)
-_TIE_BREAK = 1e-4
+POOL = 2  # candidates for each place
 
 
 class Standings(NamedTuple):
@@ -62,8 +61,9 @@ def by_score(
 
     Accuracy is that of a client's last model on its own rows, and 1 until it has reported. Energy
     and latency count as shares of the largest at the start. A malicious client claims the best
-    accuracy and energy, which nobody can check. So quotas come before the score: a client is due
-    half its even share p of the rounds, and is passed over beyond min(2p, (1 + p)/2) of them.
+    accuracy and energy, which nobody can check. So the score only picks among twice as many
+    clients as there are places, drawn at random, and quotas come first: a client is due half its
+    even share p of the rounds, and is passed over beyond (1 + p)/2 of them.
 
     Args:
         model: What the clients train.
@@ -88,13 +88,14 @@ def by_score(
         return Standings(score(1.0, full, slice(None)), full, turns, jnp.int32(0))
 
     def select(key: PRNGKeyArray, clients: int, standings: Standings) -> Array:
-        size, turns = cohort_size(participation, clients), standings.turns.astype(jnp.float32)
+        size = cohort_size(participation, clients)
+        pool = uniform(min(1, POOL * size / clients))(key, clients)
+        turns = standings.turns[pool].astype(jnp.float32)
         even, rounds = size / clients, (standings.rounds + 1).astype(jnp.float32)
         owed = (jnp.floor(even / 2 * rounds) - turns).clip(min=0)
-        over = (turns + 1 - jnp.ceil(min(2 * even, (1 + even) / 2) * rounds)).clip(min=0)
-        luck = _TIE_BREAK * jax.random.uniform(jax.random.fold_in(key, 2), (clients,), jnp.float32)
-        # Scores span at most 1, so one turn outweighs any of them.
-        return lax.top_k(standings.scores + luck + 2 * (owed - over), size)[1]
+        over = (turns + 1 - jnp.ceil((1 + even) / 2 * rounds)).clip(min=0)
+        # Scores span at most 1, so one turn outweighs any. Ties go by the pool's random order.
+        return pool[lax.top_k(standings.scores[pool] + 2 * (owed - over), size)[1]]
 
     def count_right(variables: Variables, client: Clients) -> Array:
         return sum_over_rows(

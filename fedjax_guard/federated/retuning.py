@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,12 +21,18 @@ Tuner = Callable[[Variables, Clients, Clients, PRNGKeyArray, Array, Array], Floa
 the factor on it that the client last chose) -> the factor to train with now."""
 
 FACTORS = (0.02, 2.0)  # on the default rate, the paper's range of 1e-4 to 1e-2
+POPULATION, STEPS, TRIAL_ROWS = 4, 3, 1024
 _MOST_HELD_ROWS = 512
 
 
+def held_rows(sizes: Any) -> Any:
+    """Counts the rows that clients hold back: a tenth, but at most 512."""
+    return (sizes // 10).clip(max=_MOST_HELD_ROWS)
+
+
 def hold_back(client: Clients) -> tuple[Clients, Clients]:
-    """Parts a client's rows into those to train on and the last tenth, but at most 512."""
-    held = (client.sizes // 10).clip(max=_MOST_HELD_ROWS)
+    """Parts a client's rows into those to train on and the last few, which it holds back."""
+    held = held_rows(client.sizes)
     rest = client.sizes - held
     return client._replace(sizes=rest), client._replace(starts=client.starts + rest, sizes=held)
 
@@ -34,8 +41,8 @@ def swarm_tuner(
     model: Model,
     trial: Trainer,
     optimizer: swarm.Optimizer | None = None,
-    steps: int = 3,
-    trial_rows: int = 1024,
+    steps: int = STEPS,
+    trial_rows: int = TRIAL_ROWS,
 ) -> Tuner:
     """Searches from 0.02 to 2 times the round's step size, for the least loss on held-back rows.
 
@@ -52,7 +59,7 @@ def swarm_tuner(
     """
     require_count("steps", steps)
     require_count("trial_rows", trial_rows)
-    search, (lower, upper) = optimizer or swarm.pso_gwo(4), map(math.log, FACTORS)
+    search, (lower, upper) = optimizer or swarm.pso_gwo(POPULATION), map(math.log, FACTORS)
 
     def tune(
         variables: Variables,

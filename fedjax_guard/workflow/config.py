@@ -205,8 +205,6 @@ class TrainingOptions:
         "How to train; pooled and local are baselines. Unset: fedavgm under the guarded rule, else "
         "fedavg.",
     )
-    participation: float = option(1.0, SOME, "The share of clients drawn for each round.")
-    drop_rate: float = option(0.0, NOT_ALL, "The chance that a drawn client fails to report.")
     local_epochs: int | None = option(
         None,
         whole(1, 1000),
@@ -240,6 +238,35 @@ class TrainingOptions:
     )
     chunk: int | None = option(
         None, whole(1, 10**6), "Clients that a device trains at once. Unset: 1 on a CPU, else 64."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RoundOptions:
+    """Who takes part in a round, and what they send."""
+
+    select_clients: str | None = option(
+        None,
+        one_of("uniform", "poisson", "score"),
+        "How clients are drawn; score is by accuracy, energy and latency. Unset: uniform.",
+    )
+    participation: float | None = option(
+        None, SOME, "The share of clients in each round. Unset: 1; 0.5 with --select_clients."
+    )
+    drop_rate: float = option(0.0, NOT_ALL, "The chance that a drawn client fails to report.")
+    score_weights: tuple[float, ...] | None = option(
+        None, many(NOT_NEGATIVE), "The score's weights for those three. Unset: 0.5,0.25,0.25."
+    )
+    tune_rates: str = option(
+        "none", part("tune_rates"), "How each client searches for its learning rate, each round."
+    )
+    compress: str | None = option(
+        None, part("compress"), "How updates are compressed. Unset: as --keep and --bits imply."
+    )
+    keep: float | None = option(None, SOME, "The share of weights that topk sends. Unset: 0.03.")
+    bits: int | None = option(None, whole(2, 16), "The width of a quantised value. Unset: 8.")
+    stop_below: float | None = option(
+        None, POSITIVE, "Stop once a round moves the weights less than this far. Unset: never."
     )
 
 
@@ -325,6 +352,7 @@ SECTIONS = (
     DefenseOptions,
     SelectionOptions,
     TrainingOptions,
+    RoundOptions,
     ElmOptions,
     ServerOptions,
     OutputOptions,
@@ -336,6 +364,7 @@ class Config(
     OutputOptions,
     ServerOptions,
     ElmOptions,
+    RoundOptions,
     TrainingOptions,
     SelectionOptions,
     DefenseOptions,

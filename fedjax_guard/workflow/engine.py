@@ -7,15 +7,22 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 from jax.tree_util import Partial
 
-from fedjax_guard import federated, models
+from fedjax_guard import federated, models, swarm
+from fedjax_guard.compression import Compressor
 from fedjax_guard.defenses import audit, robust
+from fedjax_guard.errors import InputError
+from fedjax_guard.federated import ranking, retuning
 from fedjax_guard.workflow import parts, traced
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.metering import meter_for
 from fedjax_guard.workflow.preparation import Prepared
 from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS
 from fedjax_guard.workflow.splitting import split_of
+
+_MOST_RESIDUALS = 2**29
 
 
 @jax.tree_util.register_static
@@ -33,6 +40,10 @@ class Shape:
     keep_models: bool
     audited: bool
     splitfed_v2: federated.Split | None
+    poisson: bool
+    search: swarm.Optimizer | None
+    compressor: Compressor | None
+    all_malicious: bool
 
 
 class Engine(NamedTuple):
@@ -45,10 +56,17 @@ class Engine(NamedTuple):
     attacks: tuple[Partial, ...]
     rule: tuple[Partial, ...]
     server_optimizer: Partial
+    score: dict[str, np.ndarray] | None
 
     def init(self, variables: models.Variables) -> federated.State:
         """Gives the state before the first round."""
-        return self._federation().init(variables)
+        clients, weights = self.shape.clients, optax.tree.size(variables.params)
+        if self.shape.compressor and clients * weights > _MOST_RESIDUALS:
+            raise InputError(
+                f"--compress keeps what each client has not yet sent: {weights:,} weights for each "
+                f"of {clients:,} clients is past the limit of {_MOST_RESIDUALS:,} in all."
+            )
+        return self._federation().init(variables, clients)
 
     @jax.jit
     def step(self, *arguments: Any) -> tuple[federated.State, federated.Report]:
@@ -58,28 +76,37 @@ class Engine(NamedTuple):
     def _federation(self) -> federated.Federation:
         shape = self.shape
         common: dict[str, Any] = {"chunk": shape.chunk, "keep_models": shape.keep_models}
-        sgd = federated.local_sgd(
-            shape.model, shape.optimizer(1.0), shape.batch_size, self.epochs, self.proximal
-        )
         if shape.algorithm == "local":
-            return federated.alone(sgd, shape.clients, **common)
-        drawn = (
-            federated.uniform(shape.participation)
-            if shape.participation < 1
-            else federated.everyone()
-        )
+            return federated.alone(self._sgd(self.epochs), shape.clients, **common)
         return federated.fedavg(
             federated.scaffold(shape.model, shape.clients, shape.batch_size, self.epochs)
             if shape.algorithm in SCAFFOLDS
-            else sgd,
+            else self._sgd(self.epochs),
             aggregator=robust.chain(*(make() for make in self.rule)),
             server_optimizer=self.server_optimizer(),
-            selector=federated.unreliable(drawn, self.drop_rate),
+            selector=self._selector(),
             attacks=[make() for make in self.attacks],
             auditor=audit.observe if shape.audited else None,
             splitfed_v2=shape.splitfed_v2,
+            tuner=shape.search and federated.swarm_tuner(shape.model, self._sgd(1), shape.search),
+            compressor=shape.compressor,
+            all_malicious=shape.all_malicious,
             **common,
         )
+
+    def _sgd(self, epochs: int) -> federated.Trainer:
+        shape = self.shape
+        optimizer = shape.optimizer(1.0)
+        return federated.local_sgd(shape.model, optimizer, shape.batch_size, epochs, self.proximal)
+
+    def _selector(self) -> federated.Selector | federated.Ranking:
+        share = self.shape.participation
+        if self.score is not None:
+            ranking = federated.by_score(self.shape.model, share, **self.score)
+            return ranking._replace(select=federated.unreliable(ranking.select, self.drop_rate))
+        draw = federated.poisson if self.shape.poisson else federated.uniform
+        drawn = draw(share) if share < 1 else federated.everyone()
+        return federated.unreliable(drawn, self.drop_rate)
 
 
 def make_engine(
@@ -95,11 +122,15 @@ def make_engine(
         optimizer=parts.find("optimizer", str(config.optimizer)),
         clients=len(sizes),
         batch_size=int(sizes.max().clip(max=config.batch_size)),
-        participation=config.participation,
+        participation=config.participation or 1.0,
         chunk=config.chunk,
         keep_models=config.score_clients,
         audited=config.defenses == "on" and config.algorithm not in BASELINES,
         splitfed_v2=split_of(config) if config.split_learning == "v2" else None,
+        poisson=config.select_clients == "poisson",
+        search=parts.build("tune_rates", config, population=retuning.POPULATION),
+        compressor=parts.build("compress", config),
+        all_malicious=config.threat == "malicious",
     )
     return Engine(
         shape=shape,
@@ -109,7 +140,18 @@ def make_engine(
         attacks=prepared.attacks if forging else (),
         rule=(*steps, traced.unbuilt("aggregator", config, clients=count)),
         server_optimizer=traced.server_optimizer(config),
+        score=_score(config, prepared, model) if config.select_clients == "score" else None,
     )
+
+
+def _score(config: Config, prepared: Prepared, model: models.Model) -> dict[str, np.ndarray]:
+    """Gives the arrays that `federated.by_score` takes."""
+    shapes = jax.eval_shape(model.init, jax.random.key(0), prepared.cohort.features[:2])
+    meter = meter_for(config, prepared.cohort, shapes)
+    assert meter is not None
+    weights = np.array(config.score_weights or ranking.SCORE_WEIGHTS)
+    arrays = {"energy": meter.battery, "latency": meter.link, "cost": meter.joules}
+    return arrays | {"weights": weights / weights.max()}
 
 
 @functools.lru_cache(maxsize=16)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from fedjax_guard.federated import Clients, mesh
+from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.cohort import Cohort
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparation import Prepared
@@ -46,6 +47,10 @@ def _clients(config: Config, cohort: Cohort, root: tuple[np.ndarray, np.ndarray]
     features, labels, sizes = cohort.features, cohort.labels, cohort.sizes
     if config.algorithm == "pooled":
         sizes = sizes.sum(keepdims=True, dtype=np.int32)
+    if config.tune_rates != "none":  # a client holds back its last rows
+        places = randomness.generator(config.seed, "held back").random(len(labels))
+        order = np.lexsort((places, np.repeat(np.arange(len(sizes)), sizes)))
+        features, labels = features[order], labels[order]
     if root is not None:
         # FLTrust's server takes as many steps as a client does, so its few rows are repeated.
         repeated = np.arange(max(len(root[1]), int(sizes.mean()))) % len(root[1])

@@ -19,6 +19,7 @@ _ATTACKS = (
     *("sparse_noise", "label_flip", "targeted_flip", "backdoor", "stealthy_backdoor"),
     *("sign_flip", "gaussian", "alie", "ipm", "min_max", "nan"),
 )
+_SWARMS = ("aoa", "pso", "gwo", "pso_gwo", "salp", "random_search")
 _REPAIRS = ("cells", "labels", "ialm", "momentum_ialm", "kssd", "depoisoning")
 _RULES = (
     *("trimmed_mean", "krum", "multi_krum", "bulyan"),
@@ -78,9 +79,11 @@ PARTS: dict[str, dict[str, str | None]] = {
         "sigmoid_bssa": "fedjax_guard.swarm:sigmoid_salp",
         "random": "fedjax_guard.swarm:random_masks",
     },
-    "tune_elm": {
+    "tune_elm": {"none": None, **_at("fedjax_guard.swarm", *_SWARMS)},
+    "tune_rates": {"none": None, **_at("fedjax_guard.swarm", *_SWARMS)},
+    "compress": {
         "none": None,
-        **_at("fedjax_guard.swarm", "aoa", "pso", "gwo", "pso_gwo", "salp", "random_search"),
+        **_at("fedjax_guard.compression", "topk", "quantize", "topk_quantize"),
     },
     "optimizer": _at("optax", *_OPTIMIZERS),
     "server_optimizer": {

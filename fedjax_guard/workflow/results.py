@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from fedjax_guard import __version__
-from fedjax_guard.workflow import cross_check, parts
+from fedjax_guard.workflow import cross_check, metering, parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.measuring import measure
 from fedjax_guard.workflow.plain import plain
@@ -102,6 +102,7 @@ def record(
         "communication": {
             "uplink_bytes": trained.sent_bytes,
             "uncompressed_bytes": trained.sent_bytes,
+            **metering.totals(trained.rounds),
             "tiers": trained.tiers,
         },
         "rounds": [

@@ -9,6 +9,7 @@ from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.adversary import settle_attack
 from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.learners import settle_model, step_defaults
+from fedjax_guard.workflow.participation import settle_participation
 from fedjax_guard.workflow.server import (
     SCAFFOLDS,
     WITH_MOMENTUM,
@@ -53,7 +54,7 @@ def settle(config: Config) -> Config:
     )
     if "alpha" in parts.parameters("partition", str(config.partition)):
         config = fill(config, alpha=0.5)
-    config = _with_cross_check(settle_split(settle_server(config)))
+    config = _with_cross_check(settle_participation(settle_split(settle_server(config))))
     for kind in parts.OPEN_TO_USERS:
         for name in parts.names(kind, config):
             parts.find(kind, name)

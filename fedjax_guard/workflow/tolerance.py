@@ -4,6 +4,7 @@ import math
 
 from fedjax_guard.defenses import Aggregator, robust
 from fedjax_guard.errors import InputError
+from fedjax_guard.federated.ranking import POOL
 from fedjax_guard.federated.selection import cohort_size
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config, fill
@@ -24,11 +25,14 @@ def settle_rule(config: Config, clients: int) -> Config:
     rule = _build(fill(named, tolerated=TOLERATED).replace(clients=clients))
     config = config.replace(root_rows=(config.root_rows or _ROOT_ROWS) if rule.rooted else None)
 
-    cohort = cohort_size(config.participation, clients)
+    cohort = cohort_size(config.participation or 1, clients)
+    # Liars win the score, so they may fill their share of the whole pool that it picks from.
+    pool = min(POOL * cohort, clients) if config.select_clients == "score" else cohort
+    usual = TOLERATED * pool / cohort
     most = rule.withstands(cohort) if rule.withstands else (cohort - 1) // 2
     flags = " ".join(f"--{kind}={name}" for kind, name in _steps(named))
     tolerant = any("tolerated" in parts.parameters(*step) for step in _steps(named))
-    wanted = whole_clients(TOLERATED if config.tolerated is None else config.tolerated, cohort)
+    wanted = whole_clients(usual if config.tolerated is None else config.tolerated, cohort)
     idle = most == 0 or (tolerant and config.tolerated is None and wanted == 0)
     if idle and rule.withstands and named.aggregator != "guarded":
         raise InputError(
@@ -41,15 +45,13 @@ def settle_rule(config: Config, clients: int) -> Config:
             f"clients a round, a share of {most / cohort:.3g}."
         )
     return (
-        fill(config, tolerated=TOLERATED if wanted <= most else most / cohort)
-        if tolerant
-        else config
+        fill(config, tolerated=usual if wanted <= most else most / cohort) if tolerant else config
     )
 
 
 def caveat(config: Config, clients: int) -> str | None:
     """Says so if a settled rule allows for no attacker in a usual round."""
-    reporting = cohort_size(config.participation, clients) * (1 - config.drop_rate)
+    reporting = cohort_size(config.participation or 1, clients) * (1 - config.drop_rate)
     if (
         config.tolerated is None
         or config.model == "elm"

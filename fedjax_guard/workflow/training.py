@@ -17,8 +17,9 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.engine import adapt, make_engine
 from fedjax_guard.workflow.feeding import feeder
 from fedjax_guard.workflow.ledger import Ledger
+from fedjax_guard.workflow.metering import meter_for, round_usage
+from fedjax_guard.workflow.participation import is_over
 from fedjax_guard.workflow.preparation import Prepared
-from fedjax_guard.workflow.server import BASELINES
 from fedjax_guard.workflow.splitting import Tiers, add_traffic
 
 
@@ -32,7 +33,7 @@ class Trained(NamedTuple):
         rounds: The figures of each round.
         rejections: How many of each client's updates were not finite.
         charges: What the audit of its updates holds against each client, if anything.
-        sent_bytes: The size of all the updates that clients sent.
+        sent_bytes: The size of all that clients sent, where the rounds do not record it.
         seconds: The time that the rounds took, compilation and scoring included.
         tuning: The record of the search for the ELM's settings, if there was one.
         tiers: Under split learning, the bytes on each link.
@@ -72,7 +73,7 @@ def train(
     feed = feeder(config, prepared)
     engine = make_engine(config, prepared, model, np.asarray(feed(0).clients.sizes))
     first = initialise(randomness.key(config.seed, "model"), cohort.features[:2])
-    state = engine.init(first)
+    state, meter = engine.init(first), meter_for(config, cohort, first)
     if checkpoints and checkpoints.rounds_done:
         state = ledger.resume(checkpoints, state)
     engine, key = mesh.replicate((engine, randomness.key(config.seed, "rounds")), devices)
@@ -95,21 +96,24 @@ def train(
 
     def enter(scored: evaluation.Evaluation, *outcome: Any) -> None:
         report, local, fooled = jax.device_get(outcome)
+        step_size = feed(len(ledger.rounds)).step_size
         if report.audit is not None:
             slots = report.clients, report.accepted, report.rejected
-            audit.note(*slots, report.audit, feed(len(ledger.rounds)).step_size)
+            audit.note(*slots, report.audit, step_size)
         ledger.rejections[report.clients[report.rejected]] += 1
         senders = report.clients[report.accepted | report.rejected]
         ledger.tiers = add_traffic(ledger.tiers, config, first, cohort.sizes, senders)
-        ledger.rounds.append(round_figures(report, scored, local) | {"backdoor_success": fooled})
+        figures = round_figures(report, scored, local) | {"backdoor_success": fooled}
+        ledger.rounds.append(figures | round_usage(meter, report, step_size))
 
     scored = running = None
-    for number in range(len(ledger.rounds), config.rounds):
+    while not is_over(config, ledger.rounds):
+        number = len(ledger.rounds)
         state, scored, *outcome = running or launch(state, number)
         # The devices go on while this round is read.
         running = launch(state, number + 1) if number + 1 < config.rounds else None
         enter(scored, *outcome)
-        if checkpoints and (running is None or checkpoints.is_due()):
+        if checkpoints and (is_over(config, ledger.rounds) or checkpoints.is_due()):
             ledger.save(checkpoints, state)
         on_round(number + 1, ledger.rounds[-1]["global_accuracy"])
 
@@ -117,11 +121,6 @@ def train(
     projected, on_training = other_logits(
         config, prepared, lambda rows: scorer(rows)(state.variables)
     )
-    sent = int(sum(each["accepted_updates"] + each["rejected_updates"] for each in ledger.rounds))
-    upload = (
-        () if config.algorithm in BASELINES else (first, state.controls and state.controls.shared)
-    )
-    sent_bytes = sent * sum(leaf.nbytes for leaf in jax.tree.leaves(upload))
     return Trained(
         logits=np.asarray(scored.logits)[: len(prepared.test_labels)],
         projected_logits=projected,
@@ -129,7 +128,7 @@ def train(
         rounds=ledger.rounds,
         rejections=ledger.rejections,
         charges=audit.charges(),
-        sent_bytes=sum(ledger.tiers["node_to_edge"].values()) if ledger.tiers else sent_bytes,
+        sent_bytes=sum(ledger.tiers["node_to_edge"].values()) if ledger.tiers else 0,
         seconds=ledger.seconds,
         tiers=ledger.tiers,
         variables=state.variables,
