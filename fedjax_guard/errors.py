@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -19,8 +19,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     names = list(choices)
     if nearest := difflib.get_close_matches(word, names, n=1):
         return f"Did you mean {nearest[0]!r}?"
-    shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
-    return f"Choose from: {', '.join(shown)}."
+    return f"Choose from: {listed(names)}."
+
+
+def listed(names: Sequence[str]) -> str:
+    """Joins names with commas, and leaves out the middle of a long list."""
+    return ", ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
 
 
 def printable(text: str) -> str:

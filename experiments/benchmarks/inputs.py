@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
-from fedjax_guard.data import nbaiot_files, reading
+from fedjax_guard.data import nbaiot_files
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 from fedjax_guard.data.synthetic import CLASSES, synthetic_traffic
 from fedjax_guard.workflow.config import Config
@@ -36,15 +38,9 @@ def training_rows(config: Config, path: Path) -> None:
 def kaggle_folder(rows: int, folder: Path) -> None:
     """Writes synthetic traffic as N-BaIoT's CSV files, in the Kaggle layout."""
     folder.mkdir()
-    names = ", ".join(f'"{name}"' for name in NBAIOT_COLUMNS)
     for number, part in enumerate(np.array_split(np.arange(rows), len(nbaiot_files.DEVICES)), 1):
         traffic = synthetic_traffic(len(part), seed=number)
         for label, name in zip(CLASSES, nbaiot_files.CLASSES, strict=True):
             chosen = traffic["label"] == label
-            with reading.connect() as connection:
-                connection.register(
-                    "traffic", {column: traffic[column][chosen] for column in NBAIOT_COLUMNS}
-                )
-                connection.table("traffic").project(names).write_csv(
-                    str(folder / f"{number}.{name}.csv")
-                )
+            columns = pa.table({column: traffic[column][chosen] for column in NBAIOT_COLUMNS})
+            csv.write_csv(columns, folder / f"{number}.{name}.csv")

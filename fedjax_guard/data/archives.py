@@ -1,4 +1,4 @@
-"""Walks the CSV files of a folder or an archive, through the archives inside it."""
+"""Walks the tables of a folder or an archive, through the archives inside it."""
 
 import functools
 import glob
@@ -8,64 +8,63 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path, PurePosixPath
 
 from fedjax_guard.errors import InputError
 
 SUFFIXES = (".zip", ".rar")
 _MAX_DEPTH = 3
-_MAX_MEMBER_BYTES = 8 * 2**30
+_MAX_MEMBER_BYTES = 32 * 2**30
 _BLOCK_BYTES = 2**20
 _RAR_END = re.compile(rb"\x7b..[\x07-\x14]\x00|\x1d\x77\x56\x51\x03\x05", re.DOTALL)  # 4 or 5
 _FILES_IN_WHOLE_RAR = 5  # each of N-BaIoT's holds five attacks
 
+Files = Generator[tuple[PurePosixPath, Path], None, None]
 _Entries = Iterator[tuple[str, Iterator[bytes]]]
 
 
-def listing(path: Path) -> list[Path]:
-    """Lists the CSV files and then the archives that a path holds, or is."""
+def listing(path: Path, endings: tuple[str, ...]) -> list[Path]:
+    """Lists the files with one of the `endings` and then the archives that a path holds, or is."""
     files = [path]
     if path.is_dir():  # Path.rglob would pass over folders that are links
         files = sorted(path / n for n in glob.glob("**", root_dir=path, recursive=True))  # noqa: PTH207
-    wanted = [f for f in files if f.is_file() and _wanted(f.parts[-2:])]
+    wanted = [f for f in files if f.is_file() and _wanted(f.parts[-2:], endings)]
     return sorted(wanted, key=lambda file: file.suffix.lower() in SUFFIXES)
 
 
-def csv_files(path: Path, scratch: Path) -> Iterator[tuple[PurePosixPath, Path]]:
-    """Yields each CSV file's name, as if archives were folders, and a path that holds it for now.
+def walk(path: Path, endings: tuple[str, ...], scratch: Path | None = None) -> Files:
+    """Yields each such file's name, as if archives were folders, and a path that holds it for now.
 
     Members are unpacked one at a time under `scratch`. Their names never become paths on disk.
     """
-    for file in listing(path):
-        yield from _walk(PurePosixPath(file.as_posix()), file, scratch, 0)
+
+    def visit(name: PurePosixPath, file: Path, depth: int) -> Files:
+        if name.suffix.lower() not in SUFFIXES:
+            yield name, file
+            return
+        if depth == _MAX_DEPTH:
+            raise InputError(f"{name}: archives are nested more than {_MAX_DEPTH} deep.")
+        for member, unpacked in _members(name, file, endings, scratch):
+            yield from visit(member, unpacked, depth + 1)
+
+    for file in listing(path, endings):
+        yield from visit(PurePosixPath(file.as_posix()), file, 0)
 
 
-def _wanted(parts: tuple[str, ...]) -> bool:
+def _wanted(parts: tuple[str, ...], endings: tuple[str, ...]) -> bool:
     hidden = parts[-1].startswith(".") or "__MACOSX" in parts
-    return not hidden and parts[-1].lower().endswith((".csv", *SUFFIXES))
-
-
-def _walk(
-    name: PurePosixPath, file: Path, scratch: Path, depth: int
-) -> Iterator[tuple[PurePosixPath, Path]]:
-    if name.suffix.lower() not in SUFFIXES:
-        yield name, file
-        return
-    if depth == _MAX_DEPTH:
-        raise InputError(f"{name}: archives are nested more than {_MAX_DEPTH} deep.")
-    for member, unpacked in _members(name, file, scratch):
-        yield from _walk(member, unpacked, scratch, depth + 1)
+    return not hidden and parts[-1].lower().endswith((*endings, *SUFFIXES))
 
 
 def _members(
-    name: PurePosixPath, file: Path, scratch: Path
-) -> Iterator[tuple[PurePosixPath, Path]]:
+    name: PurePosixPath, file: Path, endings: tuple[str, ...], scratch: Path | None
+) -> Files:
     with file.open("rb") as start:
         entries = _rar_entries if start.read(4) == b"Rar!" else _zip_entries
     for inner, blocks in entries(name, file):
         member = name / inner.replace("\\", "/").lstrip("/")
-        if not _wanted(member.parts):
+        if not _wanted(member.parts, endings):
             continue
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             unpacked = Path(folder) / f"member{member.suffix.lower()}"
@@ -73,7 +72,7 @@ def _members(
                 for block in blocks:
                     out.write(block)
                     if out.tell() > _MAX_MEMBER_BYTES:
-                        raise InputError(f"{member}: unpacks to more than 8 GiB.")
+                        raise InputError(f"{member}: unpacks to more than 32 GiB. Unpack it first.")
             yield member, unpacked
 
 

@@ -2,18 +2,37 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fedjax_guard.errors import InputError
 
-_NO_NUMBER = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
-_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+Cells = dict[str, pa.Array]
+"""Some rows of each column as their source holds them. An empty cell is null."""
+
+Columns = dict[str, np.ndarray]
+"""Floats with NaN where a cell is missing, objects with '' there, or dates and times."""
+
+WORD = -math.inf
+"""What text becomes among numbers. An infinite number, of either sign, becomes +∞."""
+
+_NO_NUMBER = frozenset(
+    ["", "?", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)", "\\n"]
+)
+_PLAIN = r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$"
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0*")
+_NEGATIVE = re.compile(r"\((.+)\)|([^+-]+)-")  # as spreadsheets and ledgers write it
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '\u00a0\u202f]\d{3})+(\.\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+(\.\d+)?")
 _DOTTED_WHOLE = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3}){1,2}")  # more groups may be an address
 _DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([. \u00a0\u202f]\d{3})+,\d+")
+_SURE_POINT = r"^[+-]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d{1,2}|\d{4,}))$"
+_SURE_DOTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3}){2}$"
+_TELLING_ROWS = 1000
 
 
 class Categories(NamedTuple):
@@ -30,6 +49,36 @@ class Categories(NamedTuple):
         renumbered[used] = np.arange(len(used))
         return Categories(tuple(self.names[index] for index in used), renumbered[codes])
 
+    def among(self, names: Sequence[str]) -> np.ndarray:
+        """Gives each row's index in `names`, however spelt: -1 if missing, -2 if not there."""
+        index = {key(name): code for code, name in enumerate(names)}
+        found = [index.get(key(name), -2) for name in self.names]
+        return np.array([*found, -1], np.int32)[self.codes]
+
+    def renamed(self, names: Sequence[str]) -> "Categories":
+        """Gives each name a new one. Those that become equal merge, and '' is missing."""
+        return _merged(names, self.codes)
+
+    def spelt_out(self) -> np.ndarray:
+        """Gives each row's name, or ''."""
+        return np.array([*self.names, ""], object)[self.codes]
+
+
+def key(name: str) -> str:
+    """Gives what all spellings of a name share.
+
+    Example:
+        >>> key(" DDoS "), key("1.0")
+        ('ddos', '1')
+    """
+    return _tidy(name).casefold()
+
+
+def _tidy(name: str) -> str:
+    name = name.strip().strip("\0")
+    whole = _WHOLE.fullmatch(name)
+    return whole[1] or whole[2] if whole else name
+
 
 def categories(cells: np.ndarray) -> Categories:
     """Groups equal cells, whatever their letter case or padding, under the commonest spelling.
@@ -45,68 +94,163 @@ def categories(cells: np.ndarray) -> Categories:
         return Categories(names, np.where(np.isnan(cells), -1, codes).astype(np.int32))
     seen: dict[object, int] = {}
     codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int32, len(cells))
-    spellings = ["" if cell is None else str(cell).strip().strip("\0") for cell in seen]
+    return _merged(["" if cell is None else str(cell) for cell in seen], codes)
+
+
+def _merged(spellings: Sequence[str], codes: np.ndarray) -> Categories:
+    spellings = [_tidy(spelling) for spelling in spellings]
+    counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
     commonest: dict[str, str] = {}
-    for index in np.argsort(-np.bincount(codes), kind="stable"):
+    for index in np.argsort(-counts, kind="stable"):
         commonest.setdefault(spellings[index].casefold(), spellings[index])
-    order = {key: code for code, key in enumerate(sorted(commonest.keys() - {""}))}
-    merged = np.array([order.get(spelling.casefold(), -1) for spelling in spellings], np.int32)
-    return Categories(tuple(commonest[key] for key in order), merged[codes])
+    keys = sorted(commonest.keys() - {""})
+    if all(re.match(_PLAIN, name) for name in keys):
+        keys.sort(key=float)
+    order = {name: code for code, name in enumerate(keys)}
+    merged = np.array([*(order.get(name.casefold(), -1) for name in spellings), -1], np.int32)
+    return Categories(tuple(commonest[name] for name in keys), merged[codes])
 
 
-def decimal_comma(columns: dict[str, Categories]) -> bool:
-    """Tells from all of a table's text whether a comma in a number is its decimal mark."""
-    doubtful = None
-    for column, found in columns.items():
-        with_comma = [name for name in found.names if "," in name]
-        if not with_comma or as_numbers(found, comma=True) is None:
+def is_text(cells: pa.Array) -> bool:
+    """Tells whether cells are strings, which may yet spell numbers."""
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def text(cells: pa.Array) -> np.ndarray:
+    """Gives cells as strings, with '' where missing. Equal cells share one string."""
+    distinct = cells.dictionary_encode()
+    spellings = distinct.dictionary.cast("str").to_pylist()
+    if pa.types.is_floating(cells.type):
+        spellings = ["" if cell == "nan" else cell for cell in spellings]
+    codes = np.nan_to_num(distinct.indices.to_numpy(zero_copy_only=False), nan=-1).astype(int)
+    return np.array([*spellings, ""], object)[codes]
+
+
+def numbers(cells: pa.Array, comma: bool = False) -> np.ndarray:
+    """Reads cells as floats, with NaN where missing and `WORD` for other text.
+
+    Args:
+        cells: Strings, or cells of a type of their own.
+        comma: Whether 1,234 has three decimals and 1.234 none, unless the column shows otherwise.
+
+    Example:
+        >>> numbers(pa.array(["0x1f", " 1,5", "(2.45)", "?", "-Infinity", "tcp"])).tolist()
+        [31.0, 1.5, -2.45, nan, inf, -inf]
+    """
+    if pa.types.is_temporal(cells.type):
+        cells = cells.cast("str")
+    if not is_text(cells):
+        return _floats(cells)
+    if not (comma and holds(cells, ".")):
+        try:
+            _floats(_pointed(cells[:32], comma))  # a cast is slow to fail
+            return _floats(_pointed(cells, comma))
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.utf8_trim_whitespace(cells)
+    if holds(cells, "."):
+        comma = (comma or _shows(cells, _SURE_DOTS)) and not _shows(cells, _SURE_POINT)
+    plain = pc.match_substring_regex(cells, r"^-?\d+$" if comma else _PLAIN)
+    is_plain = plain.fill_null(False).to_numpy(zero_copy_only=False)
+    others = cells.filter(~is_plain).fill_null("").dictionary_encode()
+    meanings = np.array([_number(cell, comma) for cell in others.dictionary.to_pylist()])
+    values = np.empty(len(cells))
+    values[is_plain] = _floats(cells.filter(is_plain))
+    values[~is_plain] = meanings[others.indices.to_numpy()]
+    return values
+
+
+def _pointed(cells: pa.Array, comma: bool) -> pa.Array:
+    cells = pc.ascii_trim_whitespace(cells) if holds(cells, " ") else cells
+    return pc.replace_substring(cells, ",", ".") if comma else cells
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    cells = cells if cells.type == pa.float32() else cells.cast(pa.float64(), safe=False)
+    values = cells.to_numpy(zero_copy_only=False)
+    return np.where(values == WORD, math.inf, values) if WORD in values else values
+
+
+def holds(cells: pa.Array, mark: str) -> bool:
+    """Looks for a character in all strings at once. It may find one in rows sliced away."""
+    characters = cells.buffers()[2]
+    return characters is not None and ord(mark) in np.frombuffer(characters, np.uint8)
+
+
+def _shows(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def are_mostly_numbers(values: np.ndarray) -> bool:
+    """Tells whether a column that was read as numbers has at least as many of those as words."""
+    return np.count_nonzero(values > WORD) >= np.count_nonzero(values == WORD)
+
+
+def decimal_comma(columns: Mapping[str, pa.Array]) -> bool | None:
+    """Tells whether a comma in a number is its decimal mark, or gives None if none has one."""
+    doubtful, strings = None, {name: cells for name, cells in columns.items() if is_text(cells)}
+    for column, cells in strings.items():
+        if not holds(cells, ",") or not are_mostly_numbers(numbers(cells[:_TELLING_ROWS])):
             continue
-        for name in with_comma:
-            decimal = has_decimal_comma(name)
-            grouped = bool(_THOUSANDS.fullmatch(name))
+        for cell in cells.filter(pc.match_substring(cells, ",")).unique().to_pylist():
+            digits = _bare(cell)[0]
+            decimal, grouped = _has_decimal_comma(digits), bool(_THOUSANDS.fullmatch(digits))
             if decimal != grouped:
                 return decimal
-            doubtful = (column, name) if decimal else doubtful
-    if doubtful:
-        raise InputError(
-            f"Column {doubtful[0]!r} holds {doubtful[1]!r}, whose comma may mark decimals or "
-            "thousands. Save the table with decimal points and no thousands separators."
-        )
-    return False
+            doubtful = (column, cell) if decimal else doubtful
+    if not doubtful:
+        return None
+    if any(_shows(cells, _SURE_POINT) for cells in strings.values()):
+        return False
+    raise InputError(
+        f"Column {doubtful[0]!r} holds {doubtful[1]!r}, whose comma may mark decimals or "
+        "thousands. Save the table with decimal points and no thousands separators."
+    )
 
 
-def as_numbers(column: Categories, comma: bool) -> np.ndarray | None:
-    """Reads text as numbers if most of it is, else gives None. Other text becomes infinite."""
-    values = np.array([*(_number(name, comma) for name in column.names), math.nan])
-    counts = np.bincount(column.codes % len(values), minlength=len(values))
-    numbers, words = counts[np.isfinite(values)].sum(), counts[np.isinf(values)].sum()
-    return values[column.codes] if numbers >= words else None
+def as_numbers(column: np.ndarray) -> np.ndarray:
+    """Gives a column as floats, should it be text."""
+    if column.dtype.kind != "O":
+        return column
+    strings = pa.array(column, pa.string())
+    return numbers(strings, bool(decimal_comma({"": strings})))
 
 
-def has_decimal_comma(text: str) -> bool:
-    """Tells whether a cell can be read as a number with a decimal comma."""
-    return bool(_DECIMAL_COMMA.fullmatch(text) or _DOTTED_THOUSANDS.fullmatch(text))
-
-
-def is_number(text: str) -> bool:
+def is_number(cell: str) -> bool:
     """Tells whether a cell holds a finite number, with either decimal mark."""
-    return math.isfinite(_number(text, comma=True))
+    return math.isfinite(_number(cell, comma=True))
 
 
-def is_word(text: str) -> bool:
+def is_word(cell: str) -> bool:
     """Tells whether a cell is neither a number nor a mark for a missing or infinite one."""
-    return math.isinf(_number(text, comma=True)) and not _INFINITY.fullmatch(text)
+    return _number(cell, comma=True) == WORD
 
 
-def _number(text: str, comma: bool) -> float:
-    text = text.casefold()
-    if text in _NO_NUMBER:
+def _has_decimal_comma(cell: str) -> bool:
+    return bool(_DECIMAL_COMMA.fullmatch(cell) or _DOTTED_THOUSANDS.fullmatch(cell))
+
+
+def _bare(cell: str) -> tuple[str, float]:
+    """Takes a cell's brackets and signs of currency or percentage off, as a factor."""
+    cell = re.sub(r"\s?[$€£¥]\s?", "", cell.strip().casefold().replace("\u2212", "-"))
+    negative = _NEGATIVE.fullmatch(cell)
+    cell, sign = (negative[1] or negative[2], -1) if negative else (cell, 1)
+    return cell.removesuffix("%").strip(), sign / 100 if cell.endswith("%") else sign
+
+
+def _number(cell: str, comma: bool) -> float:
+    if cell.strip().casefold() in _NO_NUMBER:
         return math.nan
-    if comma and (has_decimal_comma(text) or _DOTTED_WHOLE.fullmatch(text)):
-        text = re.sub(r"[.\s]", "", text).replace(",", ".")
-    elif _THOUSANDS.fullmatch(text):
-        text = re.sub(r"[,'\s]", "", text)
+    cell, factor = _bare(cell)
+    grouped = _THOUSANDS.fullmatch(cell)
+    if (_has_decimal_comma(cell) and (comma or not grouped)) or (
+        comma and _DOTTED_WHOLE.fullmatch(cell)
+    ):
+        cell = re.sub(r"[.\s]", "", cell).replace(",", ".")
+    elif grouped:
+        cell = re.sub(r"[,'’\s]", "", cell)
     try:
-        return float(int(text, 16) if text.startswith("0x") else text.replace("\u2212", "-"))
+        value = factor * float(int(cell, 16) if "0x" in cell[:3] else cell.replace("_", "?"))
     except (ValueError, OverflowError):
-        return math.inf
+        return WORD
+    return abs(value) if math.isinf(value) else value

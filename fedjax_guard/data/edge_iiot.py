@@ -1,13 +1,14 @@
 """Edge-IIoTset (Ferrag et al., 2022): its packet tables, and Zeek flows of its captures."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from fedjax_guard.data import cells, reading
-from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.recipes import Recipe
+from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.table import Table, members
 from fedjax_guard.errors import InputError
 
@@ -38,7 +39,7 @@ def _tidy(columns: Columns) -> tuple[Columns, list[str]]:
     """Gives an absent field one spelling: `0` against `0.0` tells normal traffic from attacks."""
     tidied, notes = dict(columns), []
     for name, column in columns.items():
-        if name.casefold() in _WORDS and column.dtype.kind == "O":
+        if name.casefold() in _WORDS:
             names, codes = cells.categories(column)
             words = [word if cells.is_word(word) else "absent" for word in (*names, "")]
             tidied[name] = np.array(words, object)[codes]
@@ -121,25 +122,14 @@ def read_folder(
     total = 0
     for number, path in enumerate(paths):
         on_work("reading files", number, len(paths))
-        columns, _ = reading.read_file(path, header=True)
+        columns = reading.read_columns(open_source(path, header=True), verbatim=_WORDS)
         if parts and (odd := sorted(columns.keys() ^ parts[0].keys())):
             raise InputError(f"{path} and {paths[0]} differ in their columns, such as {odd[0]!r}.")
         rows = len(next(iter(columns.values())))
         kept = np.sort(random.permutation(rows)[:most])
         parts.append({name: column[kept] for name, column in columns.items()})
         total += rows
-    joined = {name: _join(part[name] for part in parts) for name in parts[0]}
+    joined = {name: reading.join([part[name] for part in parts]) for name in parts[0]}
     note = f"Read {len(paths):,} Edge-IIoTset files of {total:,} rows, at most {most:,} from each."
     others = [path.name for path in _tables(folder) if path not in paths]
     return joined, [note, *[f"Passed over: {', '.join(others)}."] * bool(others)]
-
-
-def _join(pieces: Iterable[np.ndarray]) -> np.ndarray:
-    """Joins a column's pieces, as text if the files disagree on its type."""
-    pieces = list(pieces)
-    if len({piece.dtype.kind for piece in pieces}) > 1:
-        pieces = [
-            piece if piece.dtype.kind == "O" else piece.astype(str).astype(object)
-            for piece in pieces
-        ]
-    return np.concatenate(pieces)

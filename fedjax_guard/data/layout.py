@@ -1,15 +1,18 @@
 """Finds where the table in a text file starts, and whether it starts with names.
 
-DuckDB's own guess takes one ragged row for a reason to skip every row above it, or to read whole
-lines as one column, and takes a first row with a `?` in it for the header.
+The sniffers of CSV libraries take one ragged row for a reason to skip every row above it, or to
+read whole lines as one column, and take a first row with a `?` in it for the header.
 """
 
 import collections
 import csv
+import itertools
+import re
 from typing import NamedTuple
 
 from fedjax_guard.data import cells
 
+ZEEK_GAP = "   "  # labelled Zeek logs, such as IoT-23's, add their columns with this between
 _DELIMITERS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
 
 
@@ -21,23 +24,34 @@ class Layout(NamedTuple):
         skipped: How many lines stand above the table.
         header: Whether its first row holds the names.
         names: Each column's name; `column0` and so on where the file gives none.
-        decimal_comma: Whether some numbers are written like 1,5.
+        above: The lines above the first row of data, as written.
+        width: The cells in a row. There are more than names if rows end in a delimiter.
+        zeek: Whether it is a Zeek log, which quotes nothing and has comments that start with #.
     """
 
     delimiter: str
     skipped: int
     header: bool
     names: list[str]
-    decimal_comma: bool
+    above: list[str]
+    width: int
+    zeek: bool = False
 
 
 def find_layout(lines: list[str], header: bool | None) -> Layout:
     """Reads the layout off a file's first lines. Only lines above a header are ever skipped.
 
     Example:
-        >>> find_layout(["Flows in May", "bytes;label", "1,5;scan", "?;benign"], None)
-        Layout(delimiter=';', skipped=1, header=True, names=['bytes', 'label'], decimal_comma=True)
+        >>> find_layout(["Flows in May", "bytes;label", "1,5;scan", "?;benign"], None)[:4]
+        (';', 1, True, ['bytes', 'label'])
     """
+    comments = list(itertools.takewhile(lambda line: line.startswith("#"), lines))
+    if fields := next((line for line in comments if re.match(r"#fields\W", line)), None):
+        delimiter = fields[len("#fields")]
+        *names, last = fields.strip().split(delimiter)[1:]
+        width = len(names) + 1
+        return Layout(delimiter, 0, True, [*names, *last.split(ZEEK_GAP)], comments, width, True)
+
     delimiter = max(_DELIMITERS, key=lambda mark: _usual_width(_rows(lines, mark))[1])
     rows = _rows(lines, delimiter)
     width, _ = _usual_width(rows)
@@ -48,8 +62,10 @@ def find_layout(lines: list[str], header: bool | None) -> Layout:
     while len(first) > width and not first[-1]:
         first = first[:-1]
     names = [(header and name) or f"column{i}" for i, name in enumerate(first)]
-    comma = any(cells.has_decimal_comma(cell) for row in rows.values() for cell in row)
-    return Layout(delimiter, start, header, names, comma)
+    if width < len(names) or any(any(row[len(names) :]) for n, row in rows.items() if n > start):
+        width = len(names)
+    data = min((line for line in rows if line > start), default=len(lines)) if header else start
+    return Layout(delimiter, start, header, names, lines[:data], width)
 
 
 def _rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedjax_guard.data import cells
-from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.recipes import Recipe, by_position
 
 _HEART = (
@@ -26,7 +26,7 @@ def heart(columns: tuple[str, ...] = ()) -> Recipe:
         tidy=_diagnose,
         credit="The heart data is UCI's Heart Disease, from the Cleveland Clinic (CC BY 4.0).",
     )
-    return by_position(recipe, columns)
+    return by_position(recipe, columns, features=len(_HEART) - 1)
 
 
 def diabetes(columns: tuple[str, ...] = ()) -> Recipe:
@@ -37,14 +37,16 @@ def diabetes(columns: tuple[str, ...] = ()) -> Recipe:
         tidy=_blank_zeros,
         credit="The diabetes data is the NIDDK's Pima Indians table.",
     )
-    return by_position(recipe, columns)
+    return by_position(recipe, columns, features=len(_DIABETES) - 1)
 
 
 def _diagnose(columns: Columns) -> tuple[Columns, list[str]]:
     """Reads grades 1 to 4 as disease. The copy that counts chest pain from 0 has it backwards."""
-    grades, inverted = _numbers(columns["target"]), (_numbers(columns["cp"]) == 0).any()
+    if "target" not in columns:
+        return columns, []
+    grades, inverted = cells.as_numbers(columns["target"]), 0 in columns.get("cp", ())
     diagnosis = np.where((grades > 0) != inverted, "disease", "normal").astype(object)
-    diagnosis[np.isnan(grades)] = ""
+    diagnosis[~np.isfinite(grades)] = ""
     meaning = "0, as this copy is inverted" if inverted else "above 0"
     return columns | {"diagnosis": diagnosis}, [
         f"The diagnosis is disease where target is {meaning}."
@@ -52,15 +54,7 @@ def _diagnose(columns: Columns) -> tuple[Columns, list[str]]:
 
 
 def _blank_zeros(columns: Columns) -> tuple[Columns, list[str]]:
-    measured = {name: _numbers(columns[name]) for name in _NEVER_ZERO}
+    measured = {name: cells.as_numbers(columns[name]) for name in _NEVER_ZERO if name in columns}
     zeros = sum(np.count_nonzero(column == 0) for column in measured.values())
     blanked = {name: np.where(column == 0, np.nan, column) for name, column in measured.items()}
     return columns | blanked, [f"Took {zeros:,} zeros in {', '.join(_NEVER_ZERO)} as missing."]
-
-
-def _numbers(column: np.ndarray) -> np.ndarray:
-    if column.dtype.kind == "f":
-        return column
-    text = cells.categories(column)
-    parsed = cells.as_numbers(text, cells.decimal_comma({"": text}))
-    return np.full(len(column), np.nan) if parsed is None else parsed

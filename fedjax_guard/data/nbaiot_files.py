@@ -3,6 +3,7 @@
 The files are converted once, to a folder of Parquet files in the cache.
 """
 
+import contextlib
 import hashlib
 import json
 import re
@@ -10,14 +11,18 @@ import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
 
-import duckdb
 import filelock
 import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
 
-from fedjax_guard.data import archives, reading
+from fedjax_guard.data import archives
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.download import Remote, download
+from fedjax_guard.data.reading import read_columns
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 from fedjax_guard.data.sampling import sample_strata
+from fedjax_guard.data.sources import open_source
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically, cache_folder
 
@@ -47,14 +52,28 @@ _ATTACKS = "|".join(sorted({name.partition(".")[2] for name in (*_GAFGYT, *_MIRA
 _KAGGLE = re.compile(rf"([1-9])\.(benign|(?:gafgyt|mirai)\.(?:{_ATTACKS}))\.csv")
 _FAMILY = re.compile(r"(gafgyt|mirai)_attacks.*")
 _INDEX = "index.json"
+_CSV = (".csv",)
+_LARGEST_DESCRIPTION = 2**16  # in bytes, of the files that lie beside the data
 
 OnWork = Callable[[str, int, int | None], None]
 """Told what is being done, how much of it is done, and how much there is if that is known."""
 
 
 def is_collection(path: Path) -> bool:
-    """Tells a folder or an archive from a single table."""
-    return path.is_dir() or (path.is_file() and path.suffix.lower() in archives.SUFFIXES)
+    """Tells N-BaIoT's folder or archive from any other, by the header of its first table."""
+    if not path.is_dir() and not (path.is_file() and path.suffix.lower() in archives.SUFFIXES):
+        return False
+    if _is_whole(_cached(path)):
+        return True
+    with contextlib.closing(archives.walk(path.resolve(), _CSV)) as files:
+        for _, file in files:
+            with file.open("rb") as lines:
+                header = lines.readline(_LARGEST_DESCRIPTION).lower()
+            if NBAIOT_COLUMNS[0].lower().encode() in header:
+                return header.count(b",") < len(NBAIOT_COLUMNS)  # or it has labels of its own
+            if file.stat().st_size > _LARGEST_DESCRIPTION:
+                break
+    return False
 
 
 def fetch(on_work: OnWork) -> Path:
@@ -70,9 +89,7 @@ def fetch(on_work: OnWork) -> Path:
         )
 
 
-def read_collection(
-    path: Path, max_rows: int | None, on_work: OnWork
-) -> tuple[reading.Columns, list[str]]:
+def read_collection(path: Path, max_rows: int | None, on_work: OnWork) -> tuple[Columns, list[str]]:
     """Reads the UCI zip or folder, or the Kaggle layout, with a `device` and a `label` column.
 
     Only one file's rows are ever held beside those that `max_rows` keeps.
@@ -86,7 +103,7 @@ def read_collection(
     cells = np.empty((len(NBAIOT_COLUMNS), sum(counts)), np.float32)
     for number, (part, rows, stop) in enumerate(zip(parts, picks, np.cumsum(counts), strict=True)):
         on_work("reading files", number, len(parts))
-        columns, _ = reading.read_file(folder / part["file"])
+        columns = read_columns(open_source(folder / part["file"]))
         for whole, column in zip(cells, columns.values(), strict=True):
             whole[stop - len(rows) : stop] = column if len(rows) == len(column) else column[rows]
     if sum(counts) < sizes.sum():
@@ -98,12 +115,16 @@ def read_collection(
     return dict(zip(NBAIOT_COLUMNS, cells, strict=True)) | named, notes
 
 
+def _cached(path: Path) -> Path:
+    """Names the Parquet folder. Its name changes with any file's size or time."""
+    found = archives.listing(path.resolve(), _CSV)
+    files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in found]
+    return cache_folder() / "nbaiot" / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+
+
 def _converted(path: Path, on_work: OnWork) -> Path:
-    """Finds or makes the Parquet folder. Its name changes with any file's size or time."""
-    files = [
-        (str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in archives.listing(path.resolve())
-    ]
-    folder = cache_folder() / "nbaiot" / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+    """Finds or makes the Parquet folder."""
+    folder = _cached(path)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
         if not _is_whole(folder):
@@ -129,7 +150,7 @@ def _convert(path: Path, folder: Path, on_work: OnWork) -> None:
     parts: dict[tuple[str, str], dict] = {}
     origins: dict[tuple[str, str], tuple[PurePosixPath, int]] = {}
     others, twice = [], 0
-    for name, file in archives.csv_files(path.resolve(), folder):
+    for name, file in archives.walk(path.resolve(), _CSV, folder):
         on_work("converting files", len(parts), None)
         if (identity := _identify(name)) is None:
             others.append(name.name)
@@ -154,7 +175,7 @@ def _convert(path: Path, folder: Path, on_work: OnWork) -> None:
     if not parts:
         raise InputError(
             f"--data={path}: holds no N-BaIoT files, such as DEVICE/benign_traffic.csv or "
-            "1.benign.csv. For other data, name one CSV or Parquet file."
+            "1.benign.csv."
         )
     notes = [
         f"Read {len(parts)} N-BaIoT files, from {len({device for device, _ in parts})} devices."
@@ -200,16 +221,14 @@ def _identify(name: PurePosixPath) -> tuple[str, str] | None:
 def _to_parquet(name: PurePosixPath, file: Path, target: Path) -> int:
     """Converts one file, with its columns put in the usual order, and counts its rows."""
     try:
-        columns, _ = reading.read_file(file)
+        columns = read_columns(open_source(file))
     except InputError as error:
-        raise InputError(f"{name}: {str(error).partition(': ')[2]}") from error
+        raise InputError(f"{name}: {str(error).removeprefix(str(file)).lstrip(': ')}") from error
     found = {column.casefold(): cells for column, cells in columns.items()}
     if odd := sorted(found.keys() ^ {column.casefold() for column in NBAIOT_COLUMNS}):
         verb = "has the extra" if odd[0] in found else "lacks the"
         raise InputError(f"{name}: its columns are not N-BaIoT's 115; it {verb} column {odd[0]!r}.")
     rows = len(next(iter(found.values())))
-    if not rows:
-        raise InputError(f"{name}: has a header and no rows; is it cut short?")
     numbers = {}
     for column in NBAIOT_COLUMNS:
         cells = found[column.casefold()]
@@ -218,9 +237,5 @@ def _to_parquet(name: PurePosixPath, file: Path, target: Path) -> int:
                 f"{name}: column {column} has cells that are not numbers; is it damaged?"
             )
         numbers[column] = cells.astype(np.float32)
-    try:
-        with reading.connect() as connection:
-            connection.register("numbers", numbers).table("numbers").write_parquet(str(target))
-    except duckdb.IOException as error:
-        raise OSError(str(error)) from error
+    parquet.write_table(pa.table(numbers), target, use_dictionary=False)
     return rows

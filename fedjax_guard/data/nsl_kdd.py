@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedjax_guard.data import cells
-from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.recipes import Recipe, by_position
 
 _FEATURES = """
@@ -35,11 +35,13 @@ def nsl_kdd(columns: tuple[str, ...] = ()) -> Recipe:
         tidy=_add_families,
         credit="NSL-KDD is by Tavallaee et al., 2009.",
     )
-    return by_position(recipe, columns)
+    return by_position(recipe, columns, features=41)
 
 
 def _add_families(columns: Columns) -> tuple[Columns, list[str]]:
     """Groups the attacks of the training and the test file. Any other name stays as it is."""
+    if "attack" not in columns:
+        return columns, []
     names, codes = cells.categories(columns["attack"])
     families = [_FAMILIES.get(name.casefold().rstrip("."), name.rstrip(".")) for name in names]
     return columns | {"family": np.array([*families, ""], object)[codes]}, []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.table import Table
 
 
@@ -20,7 +20,8 @@ class Recipe(NamedTuple):
         remove_leaks: Takes out of the features whatever gives the label away.
         labels: Columns that restate one another. None of them is ever a feature.
         leaking: Columns that give the label away, and go unless `--leaks=keep`.
-        tidy: Mends the cells as they were read, and gives notes on them.
+        names: What it calls the table's columns, in order, if not what the table does.
+        tidy: Mends the cells of those columns that it is given, and gives notes on them.
         draw: Picks rows, once duplicates are gone.
         credit: A note that names the publisher.
     """
@@ -31,6 +32,7 @@ class Recipe(NamedTuple):
     remove_leaks: Callable[[Table], Table] = lambda table: table
     labels: tuple[str, ...] = ()
     leaking: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
     tidy: Callable[[Columns], tuple[Columns, list[str]]] = lambda columns: (columns, [])
     draw: Callable[[Table], Table] = lambda table: table
     credit: str = ""
@@ -40,6 +42,8 @@ class Recipe(NamedTuple):
         present = {name.casefold() for name in names}
         return [name for name in self.columns if name.casefold() not in present]
 
+
+NO_RECIPE = Recipe((), "label")
 
 _ONE_STREAM = ("weight", "mean", "variance")
 _TWO_STREAMS = ("weight", "mean", "std", "magnitude", "radius", "covariance", "pcc")
@@ -98,19 +102,18 @@ def ton_iot(columns: tuple[str, ...] = ()) -> Recipe:
     return recipe if known or recipe.missing(columns) else recipe._replace(columns=())
 
 
-def by_position(recipe: Recipe, columns: tuple[str, ...]) -> Recipe:
-    """Adapts a recipe that lists all its columns to a table that spells them otherwise.
+def by_position(recipe: Recipe, columns: tuple[str, ...], features: int) -> Recipe:
+    """Adapts a recipe that lists all its columns, `features` first, to a table's own spelling.
 
-    A table of the same width that lacks the names gets them in order. Nothing then tells it from
-    any other, so it is never recognised, and `--dataset` must be given.
+    A table of the same width that lacks the names gets them in order, and so does one without a
+    header that has only the features. Nothing then tells it from any other, so it is never
+    recognised, and `--dataset` must be given.
     """
-    named = not recipe.missing(columns)
-    if not named and len(columns) != len(recipe.columns):
-        return recipe
     spelling = {name.casefold(): name for name in recipe.columns}
-    names = [spelling.get(name.casefold(), name) for name in columns] if named else recipe.columns
-
-    def tidy(table: Columns) -> tuple[Columns, list[str]]:
-        return recipe.tidy(dict(zip(names, table.values(), strict=True)))
-
-    return recipe._replace(columns=recipe.columns if named else (), tidy=tidy)
+    names = tuple(spelling.get(name.casefold(), name) for name in columns)
+    in_order = recipe.columns[: len(columns)]
+    widths = len(recipe.columns), *([features] if "column0" in columns else [])
+    moved = any(n in recipe.columns and n != own for n, own in zip(names, in_order, strict=False))
+    if len(columns) in widths and not moved and recipe.missing(columns):
+        return recipe._replace(columns=(), names=in_order)
+    return recipe._replace(names=names)

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fedjax_guard.data import cells
-from fedjax_guard.data.cells import Categories
-from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.cells import Categories, Columns
+from fedjax_guard.data.labels import read_labels
 from fedjax_guard.data.times import as_times
 from fedjax_guard.errors import InputError, suggest
 
 MAX_CLASSES = 1000
-MAX_COLUMNS = 4096
 _FEWEST_INDEXED = 20
 _NAMELESS = re.compile(r"column0|Unnamed: 0(\.\d+)?|__index_level_0__")
 
@@ -83,7 +82,7 @@ def members(codes: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
 def find_name(flag: str, wanted: str, names: Sequence[str]) -> str:
     """Finds a class or a group, whatever its letter case."""
     for name in names:
-        if name.casefold() == wanted.strip().casefold():
+        if cells.key(name) == cells.key(wanted):
             return name
     raise InputError(f"--{flag}={wanted}: not in the data. {suggest(wanted, names)}")
 
@@ -114,10 +113,6 @@ def make_table(
 ) -> Table:
     """Sorts columns into label, group, numbers and text, and leaves out rows without a label."""
     rows = len(next(iter(columns.values())))
-    if not rows:
-        raise InputError(f"{source} has no rows.")
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(f"{source} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
     label = find_column("label", label, columns, source)
     group = None if group is None else find_column("client_column", group, columns, source)
     time = None if time is None else find_column("time_column", time, columns, source)
@@ -136,7 +131,7 @@ def make_table(
         names=tuple(numbers),
         numbers=_matrix(numbers, rows, said),
         text=text,
-        labels=_labels(columns[label]),
+        labels=read_labels(columns[label]),
         groups=None if group is None else cells.categories(columns[group]),
         times=None if time is None else as_times(time, columns[time]),
         notes=tuple(said),
@@ -152,13 +147,6 @@ def make_table(
     if unlabelled := np.count_nonzero(table.labels.codes < 0):
         return table.take(table.labels.codes >= 0, f"Left out {unlabelled:,} rows without a label.")
     return table
-
-
-def _labels(column: np.ndarray) -> Categories:
-    """Takes `?` for a missing label. Words such as `none` may well name a class."""
-    return cells.categories(
-        column if column.dtype.kind == "f" else np.where(column == "?", "", column)
-    )
 
 
 def _is_row_index(name: str, column: np.ndarray, headed: bool) -> bool:
@@ -182,19 +170,16 @@ def _features(
     columns: Columns, headed: bool, notes: list[str]
 ) -> tuple[Columns, dict[str, Categories]]:
     text = {n: cells.categories(c) for n, c in columns.items() if c.dtype.kind == "O"}
-    comma = cells.decimal_comma(text)
     numbers, left_out = {}, []
     for name, column in columns.items():
-        parsed = cells.as_numbers(text[name], comma) if name in text else column
-        if parsed is None:
+        if name in text:
             continue
-        text.pop(name, None)
         if (
-            parsed.dtype.kind == "f"
-            and np.isfinite(parsed).any()
-            and not _is_row_index(name, parsed, headed)
+            column.dtype.kind == "f"
+            and np.isfinite(column).any()
+            and not _is_row_index(name, column, headed)
         ):
-            numbers[name] = parsed
+            numbers[name] = column
         else:
             left_out.append(name)
     if left_out:

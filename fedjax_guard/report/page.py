@@ -9,10 +9,10 @@ from typing import Any
 
 import jinja2
 
+from fedjax_guard.data.sources import IN_MEMORY
 from fedjax_guard.files import atomically
 from fedjax_guard.report import exports, figures, tables, verdict
 from fedjax_guard.report.layout import Chart, Layout, first_warnings, search_chart
-from fedjax_guard.workflow.loading import IN_MEMORY
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.study import Study

@@ -1,23 +1,24 @@
 """Reads the table that a config names, by its recipe."""
 
-import functools
+import contextlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fedjax_guard.data import edge_iiot, nbaiot_files, reading
+from fedjax_guard.data import edge_iiot, nbaiot_files
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.duplicates import drop_duplicates
-from fedjax_guard.data.recipes import Recipe
+from fedjax_guard.data.reading import read_columns
+from fedjax_guard.data.recipes import NO_RECIPE, Recipe
 from fedjax_guard.data.sampling import sample_strata
+from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.synthetic import synthetic_traffic
 from fedjax_guard.data.table import Table, find_column, make_table, members
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import DOWNLOAD, SYNTHETIC, Config, fill
 from fedjax_guard.workflow.progress import Progress
-
-IN_MEMORY = "the given table"
 
 
 class Loaded(NamedTuple):
@@ -52,12 +53,10 @@ def load(config: Config, data: Any = None, progress: Progress | None = None) -> 
     return Loaded(table, source, settled)
 
 
-def _columns(
-    config: Config, data: Any, progress: Progress
-) -> tuple[str, reading.Columns, list[str]]:
+def _columns(config: Config, data: Any, progress: Progress) -> tuple[str, Columns, list[str]]:
     """Gives the source's name, its columns, and notes on reading them."""
     if data is not None:
-        return IN_MEMORY, reading.read_memory(data, config.label or "label"), []
+        return _read(config, data)
     if config.data == SYNTHETIC:
         note = "The data is synthetic: these figures say nothing about real traffic."
         return SYNTHETIC, synthetic_traffic(config.synthetic_rows), [note]
@@ -70,21 +69,29 @@ def _columns(
         return config.data, *edge_iiot.read_folder(path, config.max_rows, progress.work)
     if nbaiot_files.is_collection(path):
         return config.data, *nbaiot_files.read_collection(path, config.max_rows, progress.work)
-    times = None
-    if config.time_column is not None:
-        times = functools.partial(
-            find_column, "time_column", config.time_column, source=config.data
-        )
-    return config.data, *reading.read_file(path, config.header, times)
+    return _read(config, config.data)
+
+
+def _read(config: Config, data: Any) -> tuple[str, Columns, list[str]]:
+    source = open_source(data, config.header, config.label or "label")
+    recipe = recipe_for(config.dataset or _recognise(source.names), source.names) or NO_RECIPE
+    names = dict(zip(recipe.names or source.names, source.names, strict=True))
+    verbatim = []
+    for name in filter(
+        None, [config.label or recipe.label, config.client_column, config.time_column]
+    ):
+        with contextlib.suppress(InputError):  # the recipe may derive it
+            verbatim.append(names[find_column("", name, names, "")])
+    return source.name, read_columns(source, verbatim), source.notes
 
 
 def _table(config: Config, data: Any, progress: Progress) -> tuple[Table, Config, Recipe | None]:
     source, columns, notes = _columns(config, data, progress)
     if source == SYNTHETIC:
         config = fill(config, dataset="none", client_column="device")
-    config = fill(config, dataset=_recognise(config, columns))
+    config = fill(config, dataset=_recognise(tuple(columns)))
     dropped: list[str] = []
-    if recipe := _recipe(config, columns):
+    if recipe := recipe_for(config.dataset, tuple(columns)):
         if missing := recipe.missing(columns):
             raise InputError(
                 f"--dataset={config.dataset}: {source} lacks {len(missing)} of that data set's "
@@ -92,7 +99,9 @@ def _table(config: Config, data: Any, progress: Progress) -> tuple[Table, Config
             )
         group = next((name for name in columns if name.casefold() == recipe.group), None)
         config = fill(config, label=recipe.label, client_column=group)
-        columns, mended = recipe.tidy(columns)
+        columns, mended = recipe.tidy(
+            dict(zip(recipe.names or columns, columns.values(), strict=True))
+        )
         unusable = {name.casefold() for name in recipe.labels}
         unusable |= {name.casefold() for name in recipe.leaking if config.leaks == "remove"}
         dropped = [name for name in columns if name.casefold() in unusable]
@@ -111,13 +120,14 @@ def _table(config: Config, data: Any, progress: Progress) -> tuple[Table, Config
     return table, config.replace(label=label), recipe
 
 
-def _recipe(config: Config, columns: reading.Columns) -> Recipe | None:
-    return parts.build("dataset", config, columns=tuple(columns))
+def recipe_for(dataset: str | None, columns: tuple[str, ...]) -> Recipe | None:
+    """Builds the recipe that `--dataset` names, for a table with these columns."""
+    return parts.build("dataset", Config(dataset=dataset or "none"), columns=columns)
 
 
-def _recognise(config: Config, columns: reading.Columns) -> str:
+def _recognise(columns: tuple[str, ...]) -> str:
     for name in parts.PARTS["dataset"]:
-        recipe = _recipe(config.replace(dataset=name), columns)
+        recipe = recipe_for(name, tuple(columns))
         if recipe and recipe.columns and not recipe.missing(columns):
             return name
     return "none"

@@ -129,7 +129,7 @@ def record(
 
 def environment() -> dict[str, Any]:
     """Describes the software and the devices."""
-    libraries = ("jax", "jaxlib", "flax", "optax", "numpy", "duckdb")
+    libraries = ("jax", "jaxlib", "flax", "optax", "numpy", "pyarrow")
     return {
         "python": platform.python_version(),
         "fedjax_guard": __version__,

@@ -206,7 +206,7 @@ BAD = {
         lambda: with_file(f"{MIRAI[:-4]}/udp.csv", lambda _: as_csv(CELLS[FILES[3]][:2])),
         "mirai_attacks/udp.csv",
     ),
-    "other data": (lambda: folder({"flows.csv": b"a,label\n1,b\n"}), "no N-BaIoT files"),
+    "other data": (lambda: folder({"flows.csv": HEADER}), "no N-BaIoT files"),
 }
 
 
@@ -226,7 +226,7 @@ def test_no_cut_or_flipped_bit_silently_loses_or_changes_a_file(pack, name):
 
     def unpack(data):
         try:
-            found = archives.csv_files(saved(data, name), Path())
+            found = archives.walk(saved(data, name), (".csv",), Path())
             return {member.name: file.read_bytes() for member, file in found}
         except InputError as error:
             return str(error).partition(":")[0]
@@ -240,13 +240,13 @@ def test_no_cut_or_flipped_bit_silently_loses_or_changes_a_file(pack, name):
 
 def test_a_rar_with_all_five_attacks_needs_no_end_block():
     files = {f"{attack}.csv": b"a\n1\n" for attack in ("ack", "scan", "syn", "udp", "udpplain")}
-    found = archives.csv_files(saved(as_rar(files)[:-7], "a.rar"), Path())
+    found = archives.walk(saved(as_rar(files)[:-7], "a.rar"), (".csv",), Path())
     assert [member.name for member, _ in found] == list(files)
 
 
 def test_a_members_name_never_becomes_a_path(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
-    found = archives.csv_files(saved(as_zip({"../../up.csv": b"a\n1\n"})), scratch)
+    found = archives.walk(saved(as_zip({"../../up.csv": b"a\n1\n"})), (".csv",), scratch)
     assert [file.resolve().parents[1] for _, file in found] == [scratch.resolve()]
 
 

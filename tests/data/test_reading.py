@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedjax_guard.data.reading import read_file, read_memory
+from fedjax_guard.data.reading import read_columns
+from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.table import make_table
 from fedjax_guard.errors import InputError
 
@@ -17,10 +18,16 @@ def read(tmp_path):
     def read(content, header=None, name="flows.csv"):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        columns, notes = read_file(path, header)
-        return make_table(columns, name, label="-1", notes=notes)
+        source = open_source(path, header)
+        return make_table(
+            read_columns(source, source.names[-1:]), name, label="-1", notes=source.notes
+        )
 
     return read
+
+
+def read_memory(data, label):
+    return read_columns(open_source(data, label=label))
 
 
 def labels(table):
@@ -31,6 +38,9 @@ SAME_TABLE = {
     "plain": HEADER + ROWS,
     "windows": "\ufeff" + (HEADER + ROWS).replace("\n", "\r\n"),
     "old mac": (HEADER + ROWS).replace("\n", "\r"),
+    "mixed line ends": HEADER + ROWS.replace("\n", "\r\n", 1),
+    "lines of spaces": HEADER + ROWS.replace("\n", "\n  \n") + ",,\n",
+    "ledger": HEADER + ROWS.replace("-2.25", "(2.25)"),
     "tabs": (HEADER + ROWS).replace(",", "\t"),
     "padded": (HEADER + ROWS).replace(",", " , "),
     "quoted": '"rate","bytes","label"\n"1.5","8,276.0","scan"\n"-2.25",900,benign\n3,40,scan',
@@ -83,13 +93,12 @@ def test_the_header_option_overrules_the_guess(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (HEADER + "1,scan\n" + ROWS, "Line: 2 .* Found: 2"),
-        (HEADER + ROWS + "1,2,3,scan\n", "Line: 5 .* Found: 4"),
-        (HEADER + ROWS + "1,2", "Line: 5 .* Found: 2"),
-        (ROWS + "1,2,3,scan\n" * 9, "Line: 4 .* Found: 4"),
+        (HEADER + "1,scan\n" + ROWS, "line 2 .* 2 cells"),
+        (HEADER + ROWS + "1,2,3,scan\n", "line 5 .* 4 cells"),
+        (HEADER + ROWS + "1,2", "line 5 .* 2 cells"),
+        (ROWS + "1,2,3,scan\n" * 9, "line 4 .* 4 cells"),
         (HEADER + '1,2,"scan\n' + ROWS + '1,2,scan"\n' + ROWS, "stray quotation mark"),
         (HEADER + ROWS + '1,2,"scan\n' + ROWS, "quot"),
-        (HEADER + ROWS.replace("\n", "\r\n") + ROWS, "LF and CRLF"),
         ((HEADER + ROWS).encode("utf-16"), "UTF-8"),
         (HEADER + '"1,234",2,scan\n5,6,benign\n', "decimals or thousands"),
         ("", "empty"),
@@ -120,10 +129,8 @@ def test_a_quoted_cell_may_span_lines(read):
     assert table.text["note"].names == ('a "b", c', "two\nlines")
 
 
-def test_times_are_left_out_and_repeated_names_kept(read):
-    table = read("when,a,a,label\n2020-01-01,1,2,scan\n2020-01-02,3,4,benign\n")
-    assert table.names == ("a", "a_1")
-    assert "when" in table.notes[0]
+def test_repeated_names_are_kept(read):
+    assert read("a,a ,label\n1,2,scan\n3,4,benign\n").names == ("a", "a_1")
 
 
 def test_a_file_name_is_no_pattern(read):
@@ -179,5 +186,5 @@ def test_nested_cells_are_left_out():
     ],
 )
 def test_public_files_lose_no_row(real_data, file, rows, columns):
-    found, _ = read_file(real_data / file)
+    found = read_columns(open_source(real_data / file))
     assert [len(cells) for cells in found.values()] == [rows] * columns

@@ -168,4 +168,4 @@ def test_importing_loads_no_reader_and_no_flax(python):
     done = python("-c", "import sys, fedjax_guard.rpca; print(*sys.modules)")
     loaded = set(done.stdout.split())
     assert "fedjax_guard.rpca" in loaded
-    assert not loaded & {"duckdb", "flax", "matplotlib", "rich"}
+    assert not loaded & {"pyarrow", "flax", "matplotlib", "rich"}
