@@ -74,6 +74,13 @@ def by_column(table: Table, rows: np.ndarray, random: np.random.Generator) -> Pa
     return {names[codes[share[0]]]: share for share in members(codes, random.permutation(rows))}
 
 
+def as_listed(table: Table, rows: np.ndarray, random: np.random.Generator) -> Partition:
+    """Takes the clients, and the order of their rows, from a table that a partition file sorted."""
+    assert table.groups is not None
+    names, codes = table.groups
+    return {names[codes[share[0]]]: share for share in members(codes, rows)}
+
+
 def _by_dirichlet_shares(
     piles: list[np.ndarray], random: np.random.Generator, clients: int, alpha: float
 ) -> Partition:

@@ -33,7 +33,10 @@ class DataOptions:
     data: str = option(
         SYNTHETIC,
         PATH,
-        "A CSV or Parquet file; N-BaIoT's folder or zip; download, for all of N-BaIoT.",
+        "A CSV, Parquet or Zeek file; a folder, glob or zip of them; download, for all of N-BaIoT.",
+    )
+    test_data: str | None = option(
+        None, PATH, "A table of its own to test on. Unset: rows of --data are set aside."
     )
     dataset: str | None = option(
         None, part("dataset"), "The recipe for a known data set. Unset: recognised by its columns."
@@ -42,6 +45,12 @@ class DataOptions:
         None, TEXT, "The label column, by name or position (from 0; -1 is the last). Unset: label."
     )
     drop: tuple[str, ...] = option((), many(TEXT), "Columns to ignore.")
+    keep_columns: tuple[str, ...] = option(
+        (), many(TEXT), "Columns to use although they seem to give the label away."
+    )
+    label_map: tuple[str, ...] = option(
+        (), many(TEXT), "Merges classes by rules OLD=NEW, such as ddos*=flood; the first that fits."
+    )
     header: bool | None = option(
         None, SWITCH, "Whether a CSV file's first row names its columns. Unset: inferred."
     )
@@ -55,9 +64,12 @@ class DataOptions:
         None, whole(2, 2**31 - 1), "Sample this many rows within device and class. Unset: all."
     )
     leaks: str = option(
-        "remove", one_of("remove", "keep"), "What the recipe knows to give the label away."
+        "remove", one_of("remove", "keep"), "Times, addresses, identifiers and copies of the label."
     )
     duplicates: str = option("drop", one_of("drop", "keep"), "Rows that repeat an earlier one.")
+    partition_file: str | None = option(
+        None, PATH, "Deal the rows as this file says; --save_partition writes one."
+    )
     synthetic_rows: int = option(30_000, whole(100, 10**8), "The size of the synthetic traffic.")
 
 
@@ -182,6 +194,16 @@ class TrainingOptions:
     model: str = option("mlp", part("model"), "The classifier. elm trains in one round.")
     hidden: tuple[int, ...] | None = option(
         None, many(whole(1, 2**16)), "The MLP's widths, or the ELM's. Unset: 128,64,32; 2048."
+    )
+    frequencies: int | None = option(
+        None,
+        whole(0, 16),
+        "The sine waves of each column's rank that the MLP also reads. Unset: 8 for few columns.",
+    )
+    balance: float | None = option(
+        None,
+        SHARE,
+        "A rarer class trains as if it had this share of the largest one's rows. Unset: 0.1.",
     )
     embedding: int = option(16, whole(2, 1024), "The Inception-Transformer's token width.")
     filters: int = option(8, whole(1, 1024), "The filters in each Inception branch.")
@@ -337,6 +359,11 @@ class OutputOptions:
         False, SWITCH, "Also score each client's model on the test rows, each round. Slow."
     )
     score_train: bool = option(False, SWITCH, "Also score the last model on the training rows.")
+    save_partition: str | None = option(
+        None,
+        PATH,
+        "A CSV file to write: each row's number, and its client or that it is tested on.",
+    )
     out: str | None = option(
         None, PATH, "The folder for results. Unset: one under runs/, named by config and data."
     )

@@ -8,7 +8,9 @@ from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.planning import Plan
 
-_NO_BEARING_ON_RESULTS = ("data", "out", "chunk", "checkpoint_seconds")
+_NO_BEARING_ON_RESULTS = ("data", "out", "chunk", "checkpoint_seconds", "save_partition")
+_IN_THE_TABLES_HASH = ("test_data", "keep_columns", "label_map", "partition_file")
+_UNUSED_AT_ZERO = ("frequencies", "balance")
 # Any other option counts only when it is in use, so that stored fingerprints outlive new options.
 _ALWAYS_HASHED = """
     aggregator attack attackers batch_size benign beta client_column clients dataset
@@ -48,7 +50,8 @@ def _fingerprint(plans: Iterable[Plan]) -> str:
         options = sorted(
             (option, value)
             for option, value in vars(config).items()
-            if option not in _NO_BEARING_ON_RESULTS
+            if option not in (*_NO_BEARING_ON_RESULTS, *_IN_THE_TABLES_HASH)
+            and (value or option not in _UNUSED_AT_ZERO)
             and (option in always or value not in (unused[option], "none", "fedavg"))
         )
         table, code = loaded.source["sha256"], parts.user_code(config)

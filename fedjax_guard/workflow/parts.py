@@ -43,6 +43,7 @@ PARTS: dict[str, dict[str, str | None]] = {
     "partition": {
         **_at("fedjax_guard.data.partitions", "iid", "dirichlet", "shards", "quantity"),
         "column": "fedjax_guard.data.partitions:by_column",
+        "file": "fedjax_guard.data.partitions:as_listed",
     },
     "split": {
         "random": "fedjax_guard.data.splits:stratified",
