@@ -36,11 +36,15 @@ def feeder(config: Config, prepared: Prepared) -> Callable[[int], Feed]:
 
     def feed(number: int) -> Feed:
         under_attack = config.attack_start <= number + 1 <= (config.attack_stop or config.rounds)
-        cosine = (1 + math.cos(math.pi * number / config.rounds)) / 2
-        step_size = (config.learning_rate or 0) * (cosine if config.schedule == "cosine" else 1)
-        return Feed(*(attacked if under_attack else quiet), step_size)
+        return Feed(*(attacked if under_attack else quiet), step_size(config, number))
 
     return feed
+
+
+def step_size(config: Config, number: int) -> float:
+    """Gives the clients' learning rate in a round (from 0)."""
+    cosine = (1 + math.cos(math.pi * number / config.rounds)) / 2
+    return (config.learning_rate or 0) * (cosine if config.schedule == "cosine" else 1)
 
 
 def _clients(config: Config, cohort: Cohort, root: tuple[np.ndarray, np.ndarray] | None) -> Clients:

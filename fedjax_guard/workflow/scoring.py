@@ -41,8 +41,14 @@ def scorer(
     model: Model, rows: tuple[np.ndarray, np.ndarray], guard: CellModel | None, benign: int | None
 ) -> Callable[[Variables], evaluation.Evaluation]:
     """Lays out features and labels once, and gives the function that scores variables on them."""
+    devices, blocks = mesh.all_devices(), laid_out(rows, guard)
+    return lambda variables: evaluation.evaluate(model, devices, variables, blocks, benign)
+
+
+def laid_out(rows: tuple[np.ndarray, np.ndarray], guard: CellModel | None) -> evaluation.Blocks:
+    """Puts features and labels on the devices, with what the guard makes of them."""
     devices = mesh.all_devices()
     blocks = evaluation.in_blocks(*rows, devices)
-    if guard is not None:
-        blocks = evaluation.with_second_look(devices, jax.device_get(guard), blocks)
-    return lambda variables: evaluation.evaluate(model, devices, variables, blocks, benign)
+    if guard is None:
+        return blocks
+    return evaluation.with_second_look(devices, jax.device_get(guard), blocks)

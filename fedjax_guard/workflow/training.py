@@ -11,13 +11,13 @@ from fedjax_guard import federated
 from fedjax_guard.defenses.audit import Audit
 from fedjax_guard.federated import evaluation, mesh
 from fedjax_guard.models import Variables
-from fedjax_guard.workflow import parts, randomness, scoring
+from fedjax_guard.workflow import scoring
 from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.engine import adapt, make_engine
 from fedjax_guard.workflow.feeding import feeder
 from fedjax_guard.workflow.ledger import Ledger
-from fedjax_guard.workflow.metering import meter_for, round_usage
+from fedjax_guard.workflow.metering import round_usage
+from fedjax_guard.workflow.outset import set_out
 from fedjax_guard.workflow.participation import is_over
 from fedjax_guard.workflow.preparation import Prepared
 from fedjax_guard.workflow.splitting import Tiers, add_traffic
@@ -69,17 +69,14 @@ def train(
     cohort, devices, count = prepared.cohort, mesh.all_devices(), len(prepared.cohort.names)
     audit = Audit(count, alike=config.partition == "iid")
     ledger = Ledger(config.rounds, audit, np.zeros(count, int))
-    model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(classes)))
     feed = feeder(config, prepared)
-    engine = make_engine(config, prepared, model, np.asarray(feed(0).clients.sizes))
-    first = initialise(randomness.key(config.seed, "model"), cohort.features[:2])
-    state, meter = engine.init(first), meter_for(config, cohort, first)
+    outset = set_out(config, prepared, classes, feed(0).clients)
+    engine, state, key, model, _, first, meter = outset
     if checkpoints and checkpoints.rounds_done:
         state = ledger.resume(checkpoints, state)
-    engine, key = mesh.replicate((engine, randomness.key(config.seed, "rounds")), devices)
     scorer = functools.partial(
         scoring.scorer,
-        stacked if config.algorithm == "local" else model,
+        outset.scored,
         guard=scoring.shared_cell_model(config, cohort),
         benign=scoring.guarded_class(config, classes),
     )

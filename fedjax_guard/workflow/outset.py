@@ -1,0 +1,53 @@
+"""A run before its first round. `train` and `tune` both start from it, and so agree."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from fedjax_guard import federated
+from fedjax_guard.federated import mesh
+from fedjax_guard.models import Model, Variables
+from fedjax_guard.workflow import parts, randomness
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.engine import Engine, adapt, make_engine
+from fedjax_guard.workflow.metering import Meter, meter_for
+from fedjax_guard.workflow.preparation import Prepared
+
+
+class Outset(NamedTuple):
+    """What the rounds start from.
+
+    Attributes:
+        engine: The federation, on the devices.
+        state: Its first state.
+        key: The run's key, on the devices.
+        model: A client's model.
+        scored: The model that scores a state's variables, which `--algorithm=local` stacks.
+        first: The first variables.
+        meter: What a round costs.
+    """
+
+    engine: Engine
+    state: federated.State
+    key: PRNGKeyArray
+    model: Model
+    scored: Model
+    first: Variables
+    meter: Meter | None
+
+
+def set_out(
+    config: Config, prepared: Prepared, classes: Sequence[str], clients: federated.Clients
+) -> Outset:
+    """Builds the run of a settled config, for the clients that its feeder gives."""
+    model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(classes)))
+    engine = make_engine(config, prepared, model, np.asarray(clients.sizes))
+    first = initialise(randomness.key(config.seed, "model"), prepared.cohort.features[:2])
+    state, key = engine.init(first), randomness.key(config.seed, "rounds")
+    engine, key = mesh.replicate((engine, key), mesh.all_devices())
+    scored = stacked if config.algorithm == "local" else model
+    return Outset(
+        engine, state, key, model, scored, first, meter_for(config, prepared.cohort, first)
+    )
