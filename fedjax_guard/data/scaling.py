@@ -5,6 +5,7 @@ clients report, and a claimed row count within twice the median. One liar then c
 scaler beyond where an honest client might have. That takes three clients or more.
 """
 
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,18 @@ class Scaler(NamedTuple):
         with ThreadPoolExecutor() as pool:
             list(pool.map(scale, range(0, len(numbers), _BLOCK_ROWS)))
         return scaled
+
+    def inverse(self, scaled: np.ndarray, column: int) -> np.ndarray:
+        """Takes scaled values of one column back to its own units, in float64."""
+        x, y = self.inputs[column], self.outputs[column]
+        if self.extends:
+            return x[0] + (scaled.astype(np.float64) - y[0]) * ((x[1] - x[0]) / (y[1] - y[0]))
+        return np.interp(scaled, y, x)
+
+    def only(self, chosen: np.ndarray) -> "Scaler":
+        """Keeps the columns that are marked."""
+        inputs, outputs = (list(itertools.compress(knots, chosen)) for knots in self[:2])
+        return Scaler(inputs, outputs, self.extends, self.fill[chosen])
 
 
 def quantile(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:

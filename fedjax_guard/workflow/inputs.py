@@ -45,11 +45,7 @@ class Inputs(NamedTuple):
     def only(self, chosen: np.ndarray) -> "Inputs":
         """Keeps the columns that are marked."""
         numbers, text = np.split(chosen, [len(self.numbers)])
-        scaler = self.scaler._replace(
-            inputs=list(itertools.compress(self.scaler.inputs, numbers)),
-            outputs=list(itertools.compress(self.scaler.outputs, numbers)),
-            fill=self.scaler.fill[numbers],
-        )
+        scaler = self.scaler.only(numbers)
         encoding = Encoding(dict(itertools.compress(self.encoding.categories.items(), text)))
         return Inputs(tuple(itertools.compress(self.numbers, numbers)), scaler, encoding)
 

@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array
 from scipy import special
 
 from fedjax_guard import elm, federated, models
-from fedjax_guard.elm.prediction import logits_of
 from fedjax_guard.elm.statistics import packed_size
 from fedjax_guard.errors import InputError
 from fedjax_guard.federated.evaluation import Evaluation
 from fedjax_guard.workflow import parts, randomness, scoring, searching
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.detector.classifier import ELM
 from fedjax_guard.workflow.knots import knots
 from fedjax_guard.workflow.preparation import Prepared
 from fedjax_guard.workflow.tolerance import TOLERATED, whole_clients
@@ -38,6 +37,7 @@ class _Fitted(NamedTuple):
     sent_bytes: int = 0
     charges: Sequence[str | None] = ()
     tuning: dict[str, Any] | None = None
+    variables: models.Variables | None = None
 
 
 def train_once(
@@ -66,15 +66,8 @@ def train_once(
         sent_bytes=fitted.sent_bytes,
         seconds=time.perf_counter() - started,
         tuning=fitted.tuning,
+        variables=fitted.variables,
     )
-
-
-def _predict(variables: models.Variables, rows: Array) -> Array:
-    layer, readout = variables.params
-    return logits_of(layer, readout, rows)
-
-
-_ELM = models.Model(init=None, train=None, predict=_predict)  # type: ignore[arg-type]
 
 
 def _fit_elm(config: Config, prepared: Prepared, classes: Sequence[str]) -> _Fitted:
@@ -100,12 +93,13 @@ def _fit_elm(config: Config, prepared: Prepared, classes: Sequence[str]) -> _Fit
     benign = scoring.guarded_class(config, classes)
     upload_bytes = packed_size(settings["hidden"], len(classes)) * layer.weights.itemsize
     return _Fitted(
-        evaluate=lambda rows: scoring.scorer(_ELM, rows, guard, benign)(variables),
+        evaluate=lambda rows: scoring.scorer(ELM, rows, guard, benign)(variables),
         rejected=rejected,
         loss=float(model.readout.loss),
         sent_bytes=0 if pooled else len(rejected) * upload_bytes,
         charges=charges,
         tuning=tuning,
+        variables=variables,
     )
 
 

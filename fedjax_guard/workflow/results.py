@@ -41,6 +41,7 @@ class Result:
     train_metrics: dict[str, Any] | None = None
     selection: dict[str, Any] | None = None
     tuning: dict[str, Any] | None = None
+    detector_file: str | None = None
     extended_after: list[int] | None = None
 
 

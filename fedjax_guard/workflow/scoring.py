@@ -21,15 +21,18 @@ def shared_cell_model(config: Config, cohort: Cohort) -> CellModel | None:
     """Fits the guard's model, if it is on. Attackers report too, on the rows that they poisoned."""
     if config.backdoor_guard == "none" or not cohort.number_columns:
         return None
+    return second_look.fit_shared(*cell_samples(config, cohort))
+
+
+def cell_samples(config: Config, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    """Gives the number cells that some clients report on, and which of those rows are real."""
     asked = randomness.generator(config.seed, "cell model").permutation(len(cohort.sizes))
     starts, sizes = (
         values[asked[:_MOST_CLIENTS], None] for values in (cohort.starts, cohort.sizes)
     )
     places = np.arange(min(_MOST_ROWS, 1 << int(sizes.max() - 1).bit_length()))
     spaced = places * np.maximum(sizes, len(places)) // len(places) % sizes
-    return second_look.fit_shared(
-        cohort.features[starts + spaced, : cohort.number_columns], places < sizes
-    )
+    return cohort.features[starts + spaced, : cohort.number_columns], places < sizes
 
 
 def guarded_class(config: Config, classes: Sequence[str]) -> int | None:

@@ -1,6 +1,7 @@
 """Runs named configs that share a folder, their data, their repairs and their compiled code."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from scipy import special
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
+from fedjax_guard.workflow.detector import assemble, storage
 from fedjax_guard.workflow.fingerprints import Identity, identify
 from fedjax_guard.workflow.learners import fits_at_once
 from fedjax_guard.workflow.memo import Memo
@@ -68,7 +70,11 @@ def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
             "probabilities": special.softmax(trained.logits, axis=1),
         }
         settled = config.replace(out=store.folder)
-        store.add(record(name, settled, source, prepared, trained, f"scores/{number}.npz"), scores)
+        result = record(name, settled, source, prepared, trained, f"scores/{number}.npz")
+        if detector := assemble(config, prepared, classes, trained.variables):
+            result = dataclasses.replace(result, detector_file=f"detectors/{number}.npz")
+            storage.save(detector, store.folder / str(result.detector_file))
+        store.add(result, scores)
         del prepared  # so that two runs' rows are never held at once
     return Study(store.folder, [store.runs[name] for name in names])
 

@@ -1,0 +1,119 @@
+"""Everything that scoring new rows takes, and how they are scored."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy import special
+
+from fedjax_guard.data.table import Table
+from fedjax_guard.defenses import marks, second_look
+from fedjax_guard.defenses.cell_model import CellModel
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.detector import interpolation
+from fedjax_guard.workflow.detector.classifier import Classifier
+from fedjax_guard.workflow.inputs import Inputs
+
+_FEWEST_ROWS, _MOST_ROWS = 256, 1024
+_without_odd_cells = jax.jit(second_look.without_odd_cells)
+
+
+class Scored(NamedTuple):
+    """Each row's logits, and whether it looks tampered with, if the detector can tell."""
+
+    logits: np.ndarray
+    tampered: np.ndarray | None
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """Gives each row's probability of each class."""
+        return special.softmax(self.logits, axis=1)
+
+
+class Reading(NamedTuple):
+    """The options of the same names, by which new rows are read as the training rows were."""
+
+    dataset: str
+    leaks: str
+    label: str
+    label_map: tuple[str, ...]
+
+    @classmethod
+    def of(cls, config: Config) -> "Reading":
+        """Takes them from a settled config."""
+        return cls(*(getattr(config, option) for option in cls._fields))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Detector:
+    """A trained model, with all that stands between it and a table. Its arrays are NumPy's.
+
+    Attributes:
+        classes: The names of the classes.
+        benign: The harmless one, if that is known.
+        reading: How a table is read and mended.
+        inputs: The columns that the model reads, and how they become features.
+        classifier: The model.
+        backdoor_guard: Which rows get a second look: `cells`, `every_row` or `none`.
+        cells: The model of usual rows, for that and for `limits`.
+        limits: The residual in each number column past which a row is marked as tampered with.
+    """
+
+    classes: tuple[str, ...]
+    benign: str | None
+    reading: Reading
+    inputs: Inputs = dataclasses.field(repr=False)
+    classifier: Classifier = dataclasses.field(repr=False)
+    backdoor_guard: str
+    cells: CellModel | None = dataclasses.field(repr=False)
+    limits: np.ndarray | None = dataclasses.field(repr=False)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Names the columns that a table must have."""
+        return self.inputs.columns
+
+    def scorer(self) -> Callable[[Table], Scored]:
+        """Gives the function that scores a table whose numbers are in the order of `columns`."""
+        scale = interpolation.compiled(self.inputs.scaler)
+        variables, cells = jax.device_put((self.classifier.variables, self.cells))
+        classify = self.classifier._replace(variables=variables)
+
+        def score(table: Table) -> Scored:
+            features = _in_blocks(scale, table.numbers)
+            tampered = None if self.limits is None else self._tampered(features)
+            self.inputs.fill(features)
+            if self.inputs.encoding.categories:
+                features = np.hstack([features, self.inputs.encoding(table, np.arange(len(table)))])
+            logits = _in_blocks(classify, features)
+            if len(again := self._due_a_second_look(logits)):
+                logits[again] = _in_blocks(
+                    lambda rows: classify(_without_odd_cells(cells, rows)), features[again]
+                )
+            return Scored(logits, tampered)
+
+        return score
+
+    def _due_a_second_look(self, logits: np.ndarray) -> np.ndarray:
+        if self.backdoor_guard == "cells":
+            return np.flatnonzero(logits.argmax(axis=1) == self.classes.index(str(self.benign)))
+        return np.arange(len(logits) if self.backdoor_guard == "every_row" else 0)
+
+    def _tampered(self, scaled: np.ndarray) -> np.ndarray:
+        """A missing cell is no sign of tampering, so it first gets the value that fits its row."""
+        assert self.cells is not None and self.limits is not None
+        if len(gaps := np.flatnonzero(np.isnan(scaled).any(axis=1))):
+            fitted = _in_blocks(lambda rows: _without_odd_cells(self.cells, rows), scaled[gaps])
+            scaled = scaled.copy()
+            scaled[gaps] = np.where(np.isnan(scaled[gaps]), fitted, scaled[gaps])
+        return marks.tampered(self.cells, self.limits, scaled)
+
+
+def _in_blocks(apply: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
+    """Maps rows in blocks of one of two sizes, to compile little and stay in cache."""
+    size = _FEWEST_ROWS if len(rows) <= _FEWEST_ROWS else _MOST_ROWS
+    blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+    blocks[-1] = np.pad(blocks[-1], ((0, -len(rows) % size), (0, 0)), mode="edge")
+    return np.concatenate([apply(block) for block in blocks])[: len(rows)]
