@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
         vector: The update, as the server decodes it.
         loss: The mean training loss.
         control: SCAFFOLD's new control variate.
-        residual: What compression has so far left unsent.
+        residual: What compression has so far left unsent, in units of the step size.
         rate: The factor on the round's step size that the client chose.
         accuracy: The accuracy that it claims.
         model: Its trained variables, flattened, if they were asked for.
@@ -111,8 +111,8 @@ class Routine(NamedTuple):
             client, held = hold_back(client)
             key = _stream(slot, _TUNING)
             rate = self.tuner(variables, client, held, key, step_size, rate)
-            step_size = step_size * rate
-        trained, loss, control = self._train(variables, client, step_size, slot, correction)
+        own_step = step_size if rate is None else step_size * rate
+        trained, loss, control = self._train(variables, client, own_step, slot, correction)
         if self.ranking:
             right = self.ranking.count_right(trained, client)
             rows = client.sizes.clip(min=1).astype(right.dtype)
@@ -129,7 +129,7 @@ class Routine(NamedTuple):
         if self.compressor:
             vector, residual = lax.cond(
                 slot.remote,
-                lambda: self._with_feedback(_stream(slot, _ROUNDING), vector, residual),
+                lambda: self._with_feedback(_stream(slot, _ROUNDING), vector, residual, step_size),
                 lambda: (vector, residual),
             )
         kept = model if self.keep_models else None
@@ -145,12 +145,19 @@ class Routine(NamedTuple):
         decoded = self.compressor.compress(key, vector[:weights]).expand(weights)
         return vector.at[:weights].set(decoded.astype(vector.dtype))
 
-    def _with_feedback(self, key: PRNGKeyArray, vector: Array, residual: Array) -> tuple:
-        """Error feedback (Seide et al., 2014): what is not sent now joins the next update."""
-        owed = vector.at[: len(residual)].add(residual)
+    def _with_feedback(
+        self, key: PRNGKeyArray, vector: Array, residual: Array, step_size: Array
+    ) -> tuple[Array, Array]:
+        """Error feedback (Seide et al., 2014): what is not sent now joins the next update.
+
+        The residual is kept in units of the step size, so that a schedule shrinks it too. Otherwise
+        the last rounds, which should settle the model, would send the long steps of the first.
+        """
+        owed = vector.at[: len(residual)].add(step_size * residual)
         sent = self.transmit(key, owed, len(residual))
-        unsent = (owed - sent)[: len(residual)]
-        return sent, jnp.where(jnp.isfinite(jnp.sum(owed**2)), unsent, residual)
+        unsent = (owed - sent)[: len(residual)] / step_size
+        sound = jnp.isfinite(jnp.sum(owed**2)) & (step_size > 0)
+        return sent, jnp.where(sound, unsent, residual)
 
     def _train(
         self, variables: Variables, client: Clients, step_size: Array, slot: Slot, correction: Array

@@ -279,6 +279,12 @@ class RoundOptions:
     score_weights: tuple[float, ...] | None = option(
         None, many(NOT_NEGATIVE), "The score's weights for those three. Unset: 0.5,0.25,0.25."
     )
+    device_profile: str | None = option(
+        None,
+        PATH,
+        "A table with a row for each client: client, energy (J), latency (s), and if known "
+        "bandwidth (bytes/s), speed (rows/s) and power (W). Unset: simulated from the seed.",
+    )
     tune_rates: str = option(
         "none", part("tune_rates"), "How each client searches for its learning rate, each round."
     )

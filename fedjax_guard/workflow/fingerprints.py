@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.planning import Plan
+from fedjax_guard.workflow.profiles import profile_hash
 
 _NO_BEARING_ON_RESULTS = ("data", "out", "chunk", "checkpoint_seconds", "save_partition")
 _IN_THE_TABLES_HASH = ("test_data", "keep_columns", "label_map", "partition_file")
@@ -47,6 +48,8 @@ def _fingerprint(plans: Iterable[Plan]) -> str:
     """Hashes each run's name, its options, its table's hash, and the source of a user's parts."""
     digest, always, unused = hashlib.sha256(), _ALWAYS_HASHED.split(), vars(Config())
     for name, config, loaded in plans:
+        if config.device_profile:
+            config = config.replace(device_profile=profile_hash(config.device_profile))
         options = sorted(
             (option, value)
             for option, value in vars(config).items()

@@ -10,8 +10,8 @@ from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.server import SCAFFOLDS
 
 _SCORE_WEIGHTS = 3
-_OPTIONS = ("compress", "select_clients", "tune_rates", "stop_below")
-_OF_THE_WHOLE_MODEL = ("compress", "tune_rates")
+_OPTIONS = ("compress", "select_clients", "device_profile", "tune_rates", "stop_below")
+_OF_THE_WHOLE_MODEL = ("compress", "device_profile", "tune_rates")
 
 
 def settle_participation(config: Config) -> Config:
