@@ -7,7 +7,7 @@ stays a product under `vmap`, where a native convolution becomes a slow grouped 
 
 import jax.numpy as jnp
 from flax import linen as nn
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 _PRODUCT_WIDTH = 64
 
@@ -55,3 +55,9 @@ class Convolution(nn.Module):
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
         bias = self.param("bias", nn.initializers.zeros_init(), (self.filters,))
         return convolve(signal, kernel) + bias[None, None]
+
+
+def batch_norm(series: Array, train: bool, mask: Bool[Array, " rows"] | None) -> Array:
+    """Normalises each channel, inside a module. Rows outside `mask` do not count."""
+    real = None if mask is None else mask[:, None, None]
+    return nn.BatchNorm(use_running_average=not train, momentum=0.9)(series, mask=real)

@@ -1,10 +1,12 @@
 """InceptionTime (Ismail Fawaz et al., 2020), reading a row's features as a series."""
 
+import functools
+
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Bool, Float
 
-from fedjax_guard.models.convolution import Convolution, max_pool
+from fedjax_guard.models.convolution import Convolution, batch_norm, max_pool
 
 _TAPS = (10, 20, 40)
 
@@ -31,10 +33,7 @@ class InceptionTime(nn.Module):
         mask: Bool[Array, " rows"] | None = None,
     ) -> Float[Array, "rows classes"]:
         """Gives each row's logits. Rows outside `mask` do not count in BatchNorm."""
-
-        def normalise(series: Array) -> Array:
-            real = None if mask is None else mask[:, None, None]
-            return nn.BatchNorm(use_running_average=not train, momentum=0.9)(series, mask=real)
+        normalise = functools.partial(batch_norm, train=train, mask=mask)
 
         def module(series: Array) -> Array:
             narrow = nn.Dense(self.filters)(series) if series.shape[2] > 1 else series

@@ -5,7 +5,7 @@ from flax import linen as nn
 from jaxtyping import Array, Bool, Float
 
 from fedjax_guard.models.attention import SelfAttention
-from fedjax_guard.models.convolution import Convolution, max_pool
+from fedjax_guard.models.convolution import Convolution, batch_norm, max_pool
 from fedjax_guard.models.dropout import Dropout
 
 
@@ -25,9 +25,7 @@ class InceptionBlock(nn.Module):
             Convolution(self.filters, 50)(long),
             nn.Dense(self.filters)(max_pool(tokens)),
         ]
-        normalise = nn.BatchNorm(use_running_average=not train, momentum=0.9)
-        real = None if mask is None else mask[:, None, None]
-        return nn.relu(normalise(jnp.concatenate(branches, axis=2), mask=real))
+        return nn.relu(batch_norm(jnp.concatenate(branches, axis=2), train, mask))
 
 
 class InceptionTransformer(nn.Module):

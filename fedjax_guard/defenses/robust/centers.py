@@ -4,9 +4,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PyTree, ScalarLike
 
+from fedjax_guard.checks import require, require_count
 from fedjax_guard.defenses.aggregation import Aggregator, Updates
 from fedjax_guard.defenses.robust.geometry import norms, shares, shrinkage
-from fedjax_guard.defenses.robust.limits import MINORITY, check_counts, check_lengths
+from fedjax_guard.defenses.robust.limits import MINORITY
 from fedjax_guard.defenses.robust.order import median
 from fedjax_guard.linalg import matmul
 
@@ -17,8 +18,8 @@ def geometric_median(iterations: int = 32, smoothing: ScalarLike = 1e-6) -> Aggr
     From z = 0, each smoothed Weiszfeld step averages the updates with weights
     1 / max(smoothing, ‖x − z‖) (Pillutla et al., 2022).
     """
-    check_counts(iterations=iterations)
-    check_lengths(smoothing=smoothing)
+    require_count("iterations", iterations)
+    require("smoothing", smoothing, lambda x: x > 0, "above 0")
 
     def aggregate(updates: Updates, state: PyTree) -> tuple[Array, PyTree]:
         floor = jnp.asarray(smoothing, updates.vectors.dtype)
@@ -43,8 +44,8 @@ def centered_clipping(radius: ScalarLike | None = None, iterations: int = 3) -> 
             of ‖x − v‖, which follows the updates' scale and which no minority can inflate.
         iterations: The steps in a round.
     """
-    check_lengths(radius=radius)
-    check_counts(iterations=iterations)
+    require("radius", radius, lambda x: x > 0, "above 0")
+    require_count("iterations", iterations)
 
     def aggregate(updates: Updates, state: PyTree) -> tuple[Array, Array]:
         vectors, present = updates.vectors, updates.present

@@ -2,13 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable
-from numbers import Integral
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Int, ScalarLike
 
+from fedjax_guard.checks import require
 from fedjax_guard.defenses.aggregation import Updates
 
 # In float32, a share times a count can fall just short of the whole number that was meant.
@@ -40,8 +38,7 @@ def allowance(
         >>> allowance(0.35)(updates).item(), allowance(0.5)(updates).item()
         (7, 9)
     """
-    if not isinstance(tolerated, jax.core.Tracer) and not 0 <= np.asarray(tolerated) <= 1:
-        raise ValueError(f"tolerated={tolerated}: expected a share of the clients, from 0 to 1.")
+    require("tolerated", tolerated, lambda x: (x >= 0) & (x <= 1), "a share, from 0 to 1")
 
     def attackers(updates: Updates) -> Array:
         count = updates.present.sum()
@@ -51,17 +48,3 @@ def allowance(
         return jnp.minimum(wanted.astype(count.dtype), most)
 
     return attackers
-
-
-def check_lengths(**options: ScalarLike | None) -> None:
-    """Refuses a length that is not positive. Traced values cannot be checked."""
-    for name, value in options.items():
-        if not isinstance(value, jax.core.Tracer | None) and not np.asarray(value) > 0:
-            raise ValueError(f"{name}={value}: expected a number above 0.")
-
-
-def check_counts(**options: int) -> None:
-    """Refuses a count that is not a positive whole number."""
-    for name, value in options.items():
-        if not isinstance(value, Integral) or value < 1:
-            raise ValueError(f"{name}={value}: expected a whole number, 1 or more.")

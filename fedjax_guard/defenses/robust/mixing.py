@@ -5,10 +5,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int, ScalarLike
 
+from fedjax_guard.checks import require_count
 from fedjax_guard.defenses.aggregation import Updates
 from fedjax_guard.defenses.robust.chaining import PreAggregator
 from fedjax_guard.defenses.robust.geometry import mean_of, separations, shares
-from fedjax_guard.defenses.robust.limits import allowance, check_counts
+from fedjax_guard.defenses.robust.limits import allowance
 from fedjax_guard.defenses.robust.order import lowest
 
 
@@ -33,7 +34,7 @@ def bucketing(bucket_size: int = 2) -> PreAggregator:
     The last bucket may be short (Karimireddy et al., 2022). A bucket takes its first member's
     client id. What follows allows for as many attackers as before, if it can among so few.
     """
-    check_counts(bucket_size=bucket_size)
+    require_count("bucket_size", bucket_size)
 
     def mix(updates: Updates) -> Updates:
         updates = jax.tree.map(jnp.asarray, updates)

@@ -3,16 +3,17 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float, ScalarLike
 
+from fedjax_guard.checks import require
 from fedjax_guard.defenses.aggregation import Updates
 from fedjax_guard.defenses.robust.chaining import PreAggregator
 from fedjax_guard.defenses.robust.geometry import norms, shrinkage
-from fedjax_guard.defenses.robust.limits import allowance, check_lengths
+from fedjax_guard.defenses.robust.limits import allowance
 from fedjax_guard.defenses.robust.order import median, ranked_mean
 
 
 def clipping(clip_norm: ScalarLike | None = None) -> PreAggregator:
     """Shortens each update to at most `clip_norm`, by default the round's median norm."""
-    check_lengths(clip_norm=clip_norm)
+    require("clip_norm", clip_norm, lambda x: x > 0, "above 0")
 
     def clip(updates: Updates) -> Updates:
         lengths = norms(updates.vectors)

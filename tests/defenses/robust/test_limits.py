@@ -49,7 +49,7 @@ def test_a_chain_promises_nothing_if_its_rule_does_not():
     ],
 )
 def test_a_bad_option_is_named(factory, option, value):
-    with pytest.raises(ValueError, match=f"{option}={value}: expected"):
+    with pytest.raises(ValueError, match=f"{option}={value}: must be"):
         factory(**{option: value})
 
 
