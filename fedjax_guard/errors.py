@@ -27,6 +27,12 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
 
 
+def inert(cell: str) -> str:
+    """Keeps a spreadsheet from running text as a formula."""
+    cell = printable(cell)
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def printable(text: str) -> str:
     """Replaces control characters, which could steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", "\ufffd", text)

@@ -137,6 +137,8 @@ def numbers(cells: pa.Array, comma: bool = False) -> np.ndarray:
         >>> numbers(pa.array(["0x1f", " 1,5", "(2.45)", "?", "-Infinity", "tcp"])).tolist()
         [31.0, 1.5, -2.45, nan, inf, -inf]
     """
+    if pa.types.is_timestamp(cells.type) or pa.types.is_duration(cells.type):
+        return seconds(cells.to_numpy(zero_copy_only=False))
     if pa.types.is_temporal(cells.type):
         cells = cells.cast("str")
     if not is_text(cells):
@@ -158,6 +160,11 @@ def numbers(cells: pa.Array, comma: bool = False) -> np.ndarray:
     values[is_plain] = _floats(cells.filter(is_plain))
     values[~is_plain] = meanings[others.indices.to_numpy()]
     return values
+
+
+def seconds(times: np.ndarray) -> np.ndarray:
+    """Turns time stamps or spans of time into numbers."""
+    return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "s")
 
 
 def _pointed(cells: pa.Array, comma: bool) -> pa.Array:
@@ -183,7 +190,7 @@ def _shows(cells: pa.Array, pattern: str) -> bool:
 
 def are_mostly_numbers(values: np.ndarray) -> bool:
     """Tells whether a column that was read as numbers has at least as many of those as words."""
-    return np.count_nonzero(values > WORD) >= np.count_nonzero(values == WORD)
+    return bool(np.count_nonzero(values > WORD) >= np.count_nonzero(values == WORD))
 
 
 def decimal_comma(columns: Mapping[str, pa.Array]) -> bool | None:

@@ -9,6 +9,13 @@ _BLOCK_ROWS = 2048
 
 def drop_duplicates(table: Table) -> Table:
     """Keeps the first of the rows that agree in every feature and in the label."""
+    if not (again := repeats(table)).any():
+        return table
+    return table.take(~again, f"Dropped {again.sum():,} duplicate rows of {len(table):,}.")
+
+
+def repeats(table: Table) -> np.ndarray:
+    """Marks each row that agrees with an earlier one in every feature and in the label."""
     coded = np.stack([column.codes for column in (table.labels, *table.text.values())], axis=1)
 
     def bits(rows: np.ndarray) -> np.ndarray:
@@ -26,6 +33,4 @@ def drop_duplicates(table: Table) -> Table:
     keep = original == rows
     for block in blocks(rows[~keep]):
         keep[block] = (bits(block) != bits(original[block])).any(axis=1)
-    if keep.all():
-        return table
-    return table.take(keep, f"Dropped {np.count_nonzero(~keep):,} duplicate rows of {len(rows):,}.")
+    return ~keep

@@ -63,6 +63,7 @@ _PACKETS = Recipe(
         *("http.request.uri.query", "tcp.options", "tcp.payload", "tcp.srcport", "tcp.dstport"),
         *("udp.port", "mqtt.msg"),
     ),
+    text=_WORDS,
     tidy=_tidy,
     credit=_CREDIT,
 )

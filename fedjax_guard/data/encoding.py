@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fedjax_guard.data.table import Table
+from fedjax_guard.errors import listed
 
 MAX_CATEGORIES = 100
 
@@ -18,11 +19,19 @@ class Encoding(NamedTuple):
         """One-hot encodes some rows. A missing or unknown value sets no indicator."""
         blocks = [np.zeros((len(rows), 0), np.float32)]
         for name, known in self.categories.items():
-            column = table.text[name]
-            index = {value.casefold(): code for code, value in enumerate(column.names)}
-            wanted = np.array([index.get(value.casefold(), -2) for value in known])
-            blocks.append(column.codes[rows, None] == wanted)
+            codes = table.text[name]._replace(codes=table.text[name].codes[rows]).among(known)
+            blocks.append(codes[:, None] == np.arange(len(known)))
         return np.hstack(blocks, dtype=np.float32)
+
+
+def note_on_categories(table: Table) -> str | None:
+    """Names the text columns that have more values than indicators."""
+    wide = [
+        f"{name} ({len(column.names):,})"
+        for name, column in table.text.items()
+        if len(column.names) > MAX_CATEGORIES
+    ]
+    return f"Only the {MAX_CATEGORIES} commonest values count in: {listed(wide)}." if wide else None
 
 
 def fit_encoding(table: Table, rows: np.ndarray) -> Encoding:

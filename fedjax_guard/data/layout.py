@@ -7,7 +7,9 @@ read whole lines as one column, and take a first row with a `?` in it for the he
 import collections
 import csv
 import itertools
+import math
 import re
+import statistics
 from typing import NamedTuple
 
 from fedjax_guard.data import cells
@@ -26,6 +28,7 @@ class Layout(NamedTuple):
         names: Each column's name; `column0` and so on where the file gives none.
         above: The lines above the first row of data, as written.
         width: The cells in a row. There are more than names if rows end in a delimiter.
+        row_length: The mean number of characters in the first rows.
         zeek: Whether it is a Zeek log, which quotes nothing and has comments that start with #.
     """
 
@@ -35,6 +38,7 @@ class Layout(NamedTuple):
     names: list[str]
     above: list[str]
     width: int
+    row_length: float
     zeek: bool = False
 
 
@@ -49,8 +53,9 @@ def find_layout(lines: list[str], header: bool | None) -> Layout:
     if fields := next((line for line in comments if re.match(r"#fields\W", line)), None):
         delimiter = fields[len("#fields")]
         *names, last = fields.strip().split(delimiter)[1:]
-        width = len(names) + 1
-        return Layout(delimiter, 0, True, [*names, *last.split(ZEEK_GAP)], comments, width, True)
+        width, length = len(names) + 1, _mean_length(lines[len(comments) :])
+        names += last.split(ZEEK_GAP)
+        return Layout(delimiter, 0, True, names, comments, width, length, zeek=True)
 
     delimiter = max(_DELIMITERS, key=lambda mark: _usual_width(_rows(lines, mark))[1])
     rows = _rows(lines, delimiter)
@@ -65,7 +70,11 @@ def find_layout(lines: list[str], header: bool | None) -> Layout:
     if width < len(names) or any(any(row[len(names) :]) for n, row in rows.items() if n > start):
         width = len(names)
     data = min((line for line in rows if line > start), default=len(lines)) if header else start
-    return Layout(delimiter, start, header, names, lines[:data], width)
+    return Layout(delimiter, start, header, names, lines[:data], width, _mean_length(lines[data:]))
+
+
+def _mean_length(lines: list[str]) -> float:
+    return statistics.fmean([len(line) for line in lines if line.strip()] or [math.inf])
 
 
 def _rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:

@@ -46,5 +46,5 @@ def _cells(given: Any, array: np.ndarray) -> pa.Array:
     if any(isinstance(cell, list | dict | set | np.ndarray) for cell in array[:100]):
         return pa.nulls(len(array))  # nested cells are left out, as in Parquet
     missing = np.asarray(given.isna()) if hasattr(given, "isna") else array != array
-    cells = np.where(missing, None, array.astype(object))
-    return pa.array([cell if cell is None else str(cell) for cell in cells], pa.string())
+    strings = (None if cell is None else str(cell) for cell in array.tolist())
+    return pa.array(list(strings), pa.string(), mask=missing)

@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from fedjax_guard.data import archives
+from fedjax_guard.data import archives, capacity
 from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.download import Remote, download
 from fedjax_guard.data.reading import read_columns
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
-from fedjax_guard.data.sampling import sample_strata
+from fedjax_guard.data.sampling import note_on_sample, sample_strata
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically, cache_folder
@@ -100,6 +100,7 @@ def read_collection(path: Path, max_rows: int | None, on_work: OnWork) -> tuple[
     sizes = np.array([part["rows"] for part in parts])
     picks = sample_strata(sizes, max_rows)
     counts = [len(rows) for rows in picks]
+    capacity.require_room(str(path), sum(counts), len(NBAIOT_COLUMNS), capacity.free_bytes())
     cells = np.empty((len(NBAIOT_COLUMNS), sum(counts)), np.float32)
     for number, (part, rows, stop) in enumerate(zip(parts, picks, np.cumsum(counts), strict=True)):
         on_work("reading files", number, len(parts))
@@ -107,7 +108,7 @@ def read_collection(path: Path, max_rows: int | None, on_work: OnWork) -> tuple[
         for whole, column in zip(cells, columns.values(), strict=True):
             whole[stop - len(rows) : stop] = column if len(rows) == len(column) else column[rows]
     if sum(counts) < sizes.sum():
-        notes.append(f"Sampled {sum(counts):,} rows of {sizes.sum():,}, within device and class.")
+        notes.append(note_on_sample(sum(counts), sizes.sum()))
     named = {
         name: np.array([part[name] for part in parts], object).repeat(counts)
         for name in ("device", "label")

@@ -18,8 +18,9 @@ class Recipe(NamedTuple):
         label: The label column.
         group: The column that names each row's device, where the table has it.
         remove_leaks: Takes out of the features whatever gives the label away.
-        labels: Columns that restate one another. None of them is ever a feature.
+        labels: Columns that restate one another, and others that are never features.
         leaking: Columns that give the label away, and go unless `--leaks=keep`.
+        text: Columns that hold words, however many of their cells are numbers.
         names: What it calls the table's columns, in order, if not what the table does.
         tidy: Mends the cells of those columns that it is given, and gives notes on them.
         draw: Picks rows, once duplicates are gone.
@@ -32,6 +33,7 @@ class Recipe(NamedTuple):
     remove_leaks: Callable[[Table], Table] = lambda table: table
     labels: tuple[str, ...] = ()
     leaking: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     tidy: Callable[[Columns], tuple[Columns, list[str]]] = lambda columns: (columns, [])
     draw: Callable[[Table], Table] = lambda table: table
@@ -93,8 +95,8 @@ def ton_iot(columns: tuple[str, ...] = ()) -> Recipe:
     recipe = Recipe(
         columns=("date", "time", "label", "type"),
         label="label",
-        labels=("label", "type"),
-        leaking=("ts", "date", "time"),
+        labels=("label", "type", "time"),
+        leaking=("ts", "date"),
         credit="TON_IoT is by Alsaedi et al., 2020 (for academic use).",
     )
     # Many tables have those four columns, so it is recognised only by one of its sensors too.

@@ -40,6 +40,7 @@ class Source:
         read: Streams some of them.
         files: The files or archives that hold it.
         layout: How the first of those is laid out, if it is text.
+        expected_rows: A guess at its rows from the files' sizes, too low if they are compressed.
         notes: What was read and passed over, as sentences. It is whole once all rows are read.
         comma: Whether its numbers have decimal commas, once one of them has shown it.
     """
@@ -49,6 +50,7 @@ class Source:
     read: Callable[[Sequence[str]], Iterator[Cells]]
     files: Sequence[Path] = ()
     layout: Layout | None = None
+    expected_rows: int = 0
     notes: list[str] = dataclasses.field(default_factory=list)
     comma: bool | None = None
 
@@ -117,7 +119,17 @@ def open_files(name: str, paths: Sequence[Path], header: bool | None = None) -> 
         notes.append(f"Skipped {layout.skipped:,} lines above the table.")
     if layout and not layout.header:
         notes.append("Read the first row as data, not as a header.")
-    return Source(name, names, read, paths, layout, notes)
+    return Source(name, names, read, paths, layout, _expected_rows(paths, layout), notes)
+
+
+def _expected_rows(paths: Sequence[Path], layout: Layout | None) -> int:
+    if layout:
+        return int(sum(path.stat().st_size for path in paths) / layout.row_length)
+    rows = 0
+    for path in (path for path in paths if path.suffix.lower() in _PARQUET):
+        with _reading(PurePosixPath(path)):
+            rows += parquet.read_metadata(path).num_rows
+    return rows
 
 
 def _paths(path: Path) -> list[Path]:

@@ -3,13 +3,13 @@
 import dataclasses
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from fedjax_guard.data import cells
 from fedjax_guard.data.cells import Categories, Columns
-from fedjax_guard.data.labels import read_labels
+from fedjax_guard.data.labels import check_label_map, read_labels
 from fedjax_guard.data.times import as_times
 from fedjax_guard.errors import InputError, suggest
 
@@ -30,6 +30,10 @@ class Table:
         labels: Each row's class.
         groups: Each row's device or owner, if a column names one. Never a feature.
         times: Each row's time, in any unit, if a column gives it. Never a feature.
+        label: The name of the label column.
+        origin: Each row's place in the source, if rows were left out; -1 if it is from another.
+        test: Marks the test rows, if the data settles which they are.
+        vouched: Columns that are never taken for restatements of the label.
         notes: What was changed or left out on the way, as sentences.
     """
 
@@ -40,6 +44,10 @@ class Table:
     labels: Categories
     groups: Categories | None = None
     times: np.ndarray | None = None
+    label: str = "label"
+    origin: np.ndarray | None = None
+    test: np.ndarray | None = None
+    vouched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -54,8 +62,25 @@ class Table:
             labels=self.labels.take(rows),
             groups=None if self.groups is None else self.groups.take(rows),
             times=None if self.times is None else self.times[rows],
+            origin=self.places()[rows],
+            test=None if self.test is None else self.test[rows],
             notes=(*self.notes, note),
         )
+
+    def without(self, columns: Collection[str], note: str) -> "Table":
+        """Leaves some columns out, and notes why."""
+        kept = [index for index, name in enumerate(self.names) if name not in columns]
+        return dataclasses.replace(
+            self,
+            names=tuple(self.names[index] for index in kept),
+            numbers=self.numbers if len(kept) == len(self.names) else self.numbers.take(kept, 1),
+            text={name: column for name, column in self.text.items() if name not in columns},
+            notes=(*self.notes, note),
+        )
+
+    def places(self) -> np.ndarray:
+        """Numbers each row as its source does, from 0."""
+        return np.arange(len(self)) if self.origin is None else self.origin
 
     def strata(self) -> np.ndarray:
         """Numbers each row's pair of group and class."""
@@ -67,8 +92,8 @@ class Table:
         coded = [*self.text.values(), self.labels, *([self.groups] if self.groups else [])]
         names = self.names, list(self.text), [column.names for column in coded]
         digest = hashlib.sha256(repr(names).encode())
-        times = [] if self.times is None else [self.times]
-        for array in (self.numbers, *(column.codes for column in coded), *times):
+        others = [array for array in (self.times, self.test) if array is not None]
+        for array in (self.numbers, *(column.codes for column in coded), *others):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
@@ -106,10 +131,13 @@ def make_table(
     source: str,
     *,
     label: str,
+    label_map: Sequence[str] = (),
     group: str | None = None,
     time: str | None = None,
     drop: Sequence[str] = (),
     notes: Sequence[str] = (),
+    origin: np.ndarray | None = None,
+    vouched: Sequence[str] = (),
 ) -> Table:
     """Sorts columns into label, group, numbers and text, and leaves out rows without a label."""
     rows = len(next(iter(columns.values())))
@@ -125,15 +153,22 @@ def make_table(
     headed = "column1" not in columns and len(columns) > 2
     numbers, text = _features({n: c for n, c in columns.items() if n not in unused}, headed, said)
     if not numbers and not text:
-        raise InputError(f"{source} has no column to learn from, beside the label {label!r}.")
+        raise InputError(
+            " ".join([f"{source} has no column to learn from, beside the label {label!r}.", *said])
+        )
+    if label_map:
+        check_label_map(label_map, read_labels(columns[label]).names)
     table = Table(
         source=source,
         names=tuple(numbers),
         numbers=_matrix(numbers, rows, said),
         text=text,
-        labels=read_labels(columns[label]),
+        labels=read_labels(columns[label], label_map),
         groups=None if group is None else cells.categories(columns[group]),
         times=None if time is None else as_times(time, columns[time]),
+        label=label,
+        origin=origin,
+        vouched=tuple(vouched),
         notes=tuple(said),
     )
     classes = table.labels.names
@@ -174,6 +209,7 @@ def _features(
     for name, column in columns.items():
         if name in text:
             continue
+        column = cells.seconds(column) if column.dtype.kind in "mM" else column
         if (
             column.dtype.kind == "f"
             and np.isfinite(column).any()
@@ -184,7 +220,7 @@ def _features(
             left_out.append(name)
     if left_out:
         notes.append(
-            f"Left out columns that are empty, times, row numbers or nested: {', '.join(left_out)}."
+            f"Left out columns that are empty, row numbers or nested: {', '.join(left_out)}."
         )
     return numbers, text
 

@@ -51,6 +51,16 @@ def from_flax(module: Any) -> Model:
     return _from_linen(module) if isinstance(module, nn.Module) else _from_nnx(module)
 
 
+def with_offsets(model: Model, offsets: Array) -> Model:
+    """Adds a number to each class's logit in training only. A lower one makes it count for more."""
+
+    def train(*arguments: Any) -> tuple[Array, PyTree]:
+        logits, statistics = model.train(*arguments)
+        return logits + offsets[None].astype(logits.dtype), statistics
+
+    return model._replace(train=train)
+
+
 def _mode(module: Any, train: bool, mask: Array | None = None) -> dict[str, Any]:
     offered = {
         "train": train,

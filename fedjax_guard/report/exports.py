@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from fedjax_guard.errors import printable
+from fedjax_guard.errors import inert, printable
 from fedjax_guard.report.tables import Table
 
 _FIGURE = re.compile(r"[-+]?\d[\d,]*(\.\d+)?")
@@ -32,12 +32,12 @@ def as_csv(table: Table) -> str:
     columns = []
     for heading, numeric, *cells in zip(table.header, table.numeric, *table.rows, strict=True):
         if not numeric:
-            columns.append([_inert(cell) for cell in (heading, *cells)])
+            columns.append([inert(cell) for cell in (heading, *cells)])
             continue
         means, _, spreads = zip(*(cell.partition(" ± ") for cell in cells), strict=True)
-        columns.append([_inert(heading), *map(_number, means)])
+        columns.append([inert(heading), *map(_number, means)])
         if any(spreads):
-            columns.append([_inert(f"{heading} sd"), *spreads])
+            columns.append([inert(f"{heading} sd"), *spreads])
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(zip(*columns, strict=True))
     return out.getvalue()
@@ -68,13 +68,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _inert(cell: str) -> str:
-    """Keeps a spreadsheet from running text as a formula."""
-    cell = printable(cell)
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
 def _number(cell: str) -> str:
     if _FIGURE.fullmatch(cell):
         return cell.replace(",", "").removeprefix("+")
-    return _inert(cell.replace("–", "").replace("/", " of "))  # 5/5 would open as a date
+    return inert(cell.replace("–", "").replace("/", " of "))  # 5/5 would open as a date

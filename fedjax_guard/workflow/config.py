@@ -24,6 +24,7 @@ from fedjax_guard.workflow.options import (
 )
 
 SYNTHETIC, DOWNLOAD = "synthetic", "download"
+MAX_CLIENTS = 10**6
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -96,7 +97,9 @@ class ClientOptions:
     )
     shards_per_client: int = option(2, whole(1, 1000), "For --partition=shards.")
     clients: int | None = option(
-        None, whole(1, 10**6), "How many clients. Unset: 10, or one for each value of the column."
+        None,
+        whole(1, MAX_CLIENTS),
+        "How many clients. Unset: 10, or one for each value of the column.",
     )
     scaler: str = option("quantile", part("scaler"), "Fitted from clients' summaries.")
     root_rows: int | None = option(

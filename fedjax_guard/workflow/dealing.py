@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fedjax_guard.data.partitions import Partition
-from fedjax_guard.data.table import Table
+from fedjax_guard.data.table import Table, find_name
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts, randomness
-from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.config import MAX_CLIENTS, Config
 
 
 class Deal(NamedTuple):
@@ -20,26 +20,35 @@ class Deal(NamedTuple):
 
 
 def deal(config: Config, table: Table) -> Deal:
-    """Splits the table, withholds the held-out class, and partitions the training rows."""
-    test = parts.call("split", config, table, randomness.generator(config.seed, "split"))
+    """Splits the table, and partitions the training rows."""
+    train, test = split(config, table)
+    random = randomness.generator(config.seed, "partition")
+    partition = parts.call("partition", config, table, np.flatnonzero(train), random)
+    flag = "partition_file" if config.partition_file else "client_column"
+    makes = f"--{flag}={getattr(config, flag)} makes {len(partition):,} clients"
+    if len(partition) > MAX_CLIENTS:
+        raise InputError(f"{makes}; the limit is {MAX_CLIENTS:,}.")
+    if config.clients not in (None, len(partition)):
+        raise InputError(f"--clients={config.clients}, but {makes}. Leave --clients unset.")
+    return Deal(np.flatnonzero(test), *_take_root(config, partition))
+
+
+def split(config: Config, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Marks the training rows, without the held-out class, and the test rows."""
+    test = table.test
+    if test is None:
+        test = parts.call("split", config, table, randomness.generator(config.seed, "split"))
     if not test.any():
         raise InputError(f"{table.source} has too few rows to test on: no class has two.")
     train, (classes, labels) = ~test, table.labels
     if config.holdout is not None:
-        held = labels == classes.index(config.holdout)
+        held = labels == classes.index(find_name("holdout", config.holdout, classes))
         if not test[held].any():
             raise InputError(f"--holdout={config.holdout}: the split tests on none of its rows.")
         train &= ~held
     if np.count_nonzero(np.bincount(labels[train])) < 2:
         raise InputError(f"The split or --holdout leaves {table.source} one class to train on.")
-    random = randomness.generator(config.seed, "partition")
-    partition = parts.call("partition", config, table, np.flatnonzero(train), random)
-    if config.clients not in (None, len(partition)):
-        raise InputError(
-            f"--clients={config.clients}, but --client_column={config.client_column} makes "
-            f"{len(partition):,} clients. Leave --clients unset."
-        )
-    return Deal(np.flatnonzero(test), *_take_root(config, partition))
+    return train, test
 
 
 def _take_root(config: Config, partition: Partition) -> tuple[Partition, np.ndarray]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.tree_util import Partial
@@ -15,7 +16,9 @@ from fedjax_guard.compression import Compressor
 from fedjax_guard.defenses import audit, robust
 from fedjax_guard.errors import InputError
 from fedjax_guard.federated import ranking, retuning
+from fedjax_guard.models.adapter import with_offsets
 from fedjax_guard.workflow import parts, traced
+from fedjax_guard.workflow.adapting import class_offsets
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.metering import meter_for
 from fedjax_guard.workflow.preparation import Prepared
@@ -57,6 +60,7 @@ class Engine(NamedTuple):
     rule: tuple[Partial, ...]
     server_optimizer: Partial
     score: dict[str, np.ndarray] | None
+    offsets: np.ndarray | None
 
     def init(self, variables: models.Variables) -> federated.State:
         """Gives the state before the first round."""
@@ -79,7 +83,7 @@ class Engine(NamedTuple):
         if shape.algorithm == "local":
             return federated.alone(self._sgd(self.epochs), shape.clients, **common)
         return federated.fedavg(
-            federated.scaffold(shape.model, shape.clients, shape.batch_size, self.epochs)
+            federated.scaffold(self._model(), shape.clients, shape.batch_size, self.epochs)
             if shape.algorithm in SCAFFOLDS
             else self._sgd(self.epochs),
             aggregator=robust.chain(*(make() for make in self.rule)),
@@ -94,10 +98,16 @@ class Engine(NamedTuple):
             **common,
         )
 
+    def _model(self) -> models.Model:
+        model = self.shape.model
+        return model if self.offsets is None else with_offsets(model, jnp.asarray(self.offsets))
+
     def _sgd(self, epochs: int) -> federated.Trainer:
         shape = self.shape
         optimizer = shape.optimizer(1.0)
-        return federated.local_sgd(shape.model, optimizer, shape.batch_size, epochs, self.proximal)
+        return federated.local_sgd(
+            self._model(), optimizer, shape.batch_size, epochs, self.proximal
+        )
 
     def _selector(self) -> federated.Selector | federated.Ranking:
         share = self.shape.participation
@@ -141,6 +151,7 @@ def make_engine(
         rule=(*steps, traced.unbuilt("aggregator", config, clients=count)),
         server_optimizer=traced.server_optimizer(config),
         score=_score(config, prepared, model) if config.select_clients == "score" else None,
+        offsets=class_offsets(prepared.class_sizes, config.balance) if config.balance else None,
     )
 
 

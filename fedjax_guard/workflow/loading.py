@@ -1,24 +1,24 @@
-"""Reads the table that a config names, by its recipe."""
+"""Makes the table that a config names: by its recipe, without leaks, and with its test rows."""
 
-import contextlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from fedjax_guard.data import edge_iiot, nbaiot_files
+from fedjax_guard.data import leaks, restatements
 from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.duplicates import drop_duplicates
-from fedjax_guard.data.reading import read_columns
+from fedjax_guard.data.joining import with_test_rows
+from fedjax_guard.data.partition_files import apply_partition
 from fedjax_guard.data.recipes import NO_RECIPE, Recipe
-from fedjax_guard.data.sampling import sample_strata
+from fedjax_guard.data.sampling import sample_table
 from fedjax_guard.data.sources import open_source
-from fedjax_guard.data.synthetic import synthetic_traffic
-from fedjax_guard.data.table import Table, find_column, make_table, members
+from fedjax_guard.data.streaming import read_batches
+from fedjax_guard.data.table import Table, find_column, make_table
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow import parts
-from fedjax_guard.workflow.config import DOWNLOAD, SYNTHETIC, Config, fill
+from fedjax_guard.workflow.adapting import may_read_rows
+from fedjax_guard.workflow.config import SYNTHETIC, Config, fill
+from fedjax_guard.workflow.gathering import Gathered, gather, recipe_for, recognise
 from fedjax_guard.workflow.progress import Progress
+
+RESTATEMENTS = "restatements of the label"
 
 
 class Loaded(NamedTuple):
@@ -30,112 +30,123 @@ class Loaded(NamedTuple):
 
 
 def load(config: Config, data: Any = None, progress: Progress | None = None) -> Loaded:
-    """Reads `data` if given (a DataFrame, a dict of columns or arrays), else `config.data`."""
-    table, config, recipe = _table(config, data, progress or Progress())
+    """Reads `data` if given (a DataFrame, a dict of columns or arrays), else `config.data`.
+
+    Columns that restate the label are still there: `vetting` finds them in the training rows.
+    """
+    gathered = gather(config, data, progress or Progress())
+    config, recipe = _with_recipe(config, gathered)
+    table = _table(config, recipe, gathered)
+    source_rows = gathered.sample.rows if gathered.sample else len(gathered.columns.popitem()[1])
+    del gathered  # so that its columns are freed
     if config.max_rows is not None and config.max_rows < len(table):
-        table = _sample(table, config.max_rows)
-    if recipe and config.leaks == "remove" and table.source != SYNTHETIC:
+        table = sample_table(table, config.max_rows)
+    if config.leaks == "remove" and table.source != SYNTHETIC:
         table = recipe.remove_leaks(table)
     rows = len(table)
     if config.duplicates == "drop":
         table = drop_duplicates(table)
     duplicates = rows - len(table)
-    table = recipe.draw(table) if recipe else table
-    source = {
+    table = recipe.draw(table)
+    if config.partition_file:
+        table = apply_partition(config.partition_file, table, source_rows)
+    if config.test_data:
+        table = _with_test_data(config, table)
+    settled = {name: getattr(config, name) for name in ("dataset", "label", "client_column")}
+    return Loaded(table, describe(table, duplicates), settled)
+
+
+def describe(table: Table, duplicates: int) -> dict[str, Any]:
+    """Gives a table's entries in `results.json`."""
+    return {
         "source": table.source,
         "synthetic": table.source == SYNTHETIC,
+        "label": table.label,
         "sha256": table.digest(),
         "duplicates_dropped": duplicates,
         "classes": table.labels.names,
         "notes": table.notes,
     }
-    settled = {name: getattr(config, name) for name in ("dataset", "label", "client_column")}
-    return Loaded(table, source, settled)
 
 
-def _columns(config: Config, data: Any, progress: Progress) -> tuple[str, Columns, list[str]]:
-    """Gives the source's name, its columns, and notes on reading them."""
-    if data is not None:
-        return _read(config, data)
-    if config.data == SYNTHETIC:
-        note = "The data is synthetic: these figures say nothing about real traffic."
-        return SYNTHETIC, synthetic_traffic(config.synthetic_rows), [note]
-    path = (
-        nbaiot_files.fetch(progress.work)
-        if config.data == DOWNLOAD
-        else Path(config.data).expanduser()
-    )
-    if path.is_dir() and edge_iiot.packet_files(path):
-        return config.data, *edge_iiot.read_folder(path, config.max_rows, progress.work)
-    if nbaiot_files.is_collection(path):
-        return config.data, *nbaiot_files.read_collection(path, config.max_rows, progress.work)
-    return _read(config, config.data)
+def note_on_leaks(kinds: dict[str, str]) -> str:
+    """Names the columns that were left out, by their kind, and says how to keep them."""
+    named = {kind: [name for name in kinds if kinds[name] == kind] for kind in kinds.values()}
+    listing = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in named.items())
+    return f"Left out {listing}. --keep_columns keeps some, and --leaks=keep all."
 
 
-def _read(config: Config, data: Any) -> tuple[str, Columns, list[str]]:
-    source = open_source(data, config.header, config.label or "label")
-    recipe = recipe_for(config.dataset or _recognise(source.names), source.names) or NO_RECIPE
-    names = dict(zip(recipe.names or source.names, source.names, strict=True))
-    verbatim = []
-    for name in filter(
-        None, [config.label or recipe.label, config.client_column, config.time_column]
-    ):
-        with contextlib.suppress(InputError):  # the recipe may derive it
-            verbatim.append(names[find_column("", name, names, "")])
-    return source.name, read_columns(source, verbatim), source.notes
-
-
-def _table(config: Config, data: Any, progress: Progress) -> tuple[Table, Config, Recipe | None]:
-    source, columns, notes = _columns(config, data, progress)
-    if source == SYNTHETIC:
+def _with_recipe(config: Config, gathered: Gathered) -> tuple[Config, Recipe]:
+    names = tuple(gathered.columns)
+    if gathered.source == SYNTHETIC:
         config = fill(config, dataset="none", client_column="device")
-    config = fill(config, dataset=_recognise(tuple(columns)))
-    dropped: list[str] = []
-    if recipe := recipe_for(config.dataset, tuple(columns)):
-        if missing := recipe.missing(columns):
-            raise InputError(
-                f"--dataset={config.dataset}: {source} lacks {len(missing)} of that data set's "
-                f"columns, such as {missing[0]!r}."
-            )
-        group = next((name for name in columns if name.casefold() == recipe.group), None)
-        config = fill(config, label=recipe.label, client_column=group)
-        columns, mended = recipe.tidy(
-            dict(zip(recipe.names or columns, columns.values(), strict=True))
+    config = fill(config, dataset=recognise(names))
+    recipe = recipe_for(config.dataset, names) or NO_RECIPE
+    if missing := recipe.missing(names):
+        raise InputError(
+            f"--dataset={config.dataset}: {gathered.source} lacks {len(missing)} of that data "
+            f"set's columns, such as {missing[0]!r}."
         )
-        unusable = {name.casefold() for name in recipe.labels}
-        unusable |= {name.casefold() for name in recipe.leaking if config.leaks == "remove"}
-        dropped = [name for name in columns if name.casefold() in unusable]
-        said = [f"Not used as features: {', '.join(dropped)}."] if dropped else []
-        notes = [*notes, *mended, *said, *filter(None, [recipe.credit])]
-    label = config.label or "label"
-    table = make_table(
+    group = next((name for name in names if name.casefold() == recipe.group), None)
+    return fill(config, label=recipe.label, client_column=group), recipe
+
+
+def _table(config: Config, recipe: Recipe, gathered: Gathered) -> Table:
+    source, columns, notes, sample = gathered
+    columns, mended = recipe.tidy(dict(zip(recipe.names or columns, columns.values(), strict=True)))
+
+    def named(flag: str, *names: str | None) -> set[str]:
+        return {find_column(flag, name, columns, source) for name in names if name is not None}
+
+    kept, ignored = named("keep_columns", *config.keep_columns), named("drop", *config.drop)
+    if both := kept & ignored:
+        raise InputError(f"--keep_columns and --drop both name {min(both)!r}. Drop one.")
+    for flag in ("label", "client_column", "time_column"):
+        ignored |= named(flag, getattr(config, flag))
+    unusable = [*recipe.labels, *(recipe.leaking if config.leaks == "remove" else ())]
+    unusable = [name.casefold() for name in unusable]
+    known = [name for name in columns if name.casefold() in unusable and name not in kept]
+    vouched = {*kept, *ignored, *known, *recipe.columns}
+    found = _leaks(config, {name: cells for name, cells in columns.items() if name not in vouched})
+    said = [f"Not used as features: {', '.join(known)}."] * bool(known)
+    said += [note_on_leaks(found)] if found else []
+    return make_table(
         columns,
         source,
-        label=label,
+        label=str(config.label),
+        label_map=config.label_map,
         group=config.client_column,
         time=config.time_column,
-        drop=[*config.drop, *dropped],
-        notes=notes,
+        drop=[*config.drop, *known, *found],
+        notes=[*notes, *mended, *said, *filter(None, [recipe.credit])],
+        origin=sample.places if sample else None,
+        vouched=[*kept, *recipe.columns],
     )
-    return table, config.replace(label=label), recipe
 
 
-def recipe_for(dataset: str | None, columns: tuple[str, ...]) -> Recipe | None:
-    """Builds the recipe that `--dataset` names, for a table with these columns."""
-    return parts.build("dataset", Config(dataset=dataset or "none"), columns=columns)
+def _leaks(config: Config, columns: Columns) -> dict[str, str]:
+    if config.leaks == "keep":
+        return {}
+    if may_read_rows(config):
+        return leaks.by_name(columns) | leaks.by_cells(columns)
+    return leaks.by_name(columns) | dict.fromkeys(restatements.by_name(columns), RESTATEMENTS)
 
 
-def _recognise(columns: tuple[str, ...]) -> str:
-    for name in parts.PARTS["dataset"]:
-        recipe = recipe_for(name, tuple(columns))
-        if recipe and recipe.columns and not recipe.missing(columns):
-            return name
-    return "none"
-
-
-def _sample(table: Table, max_rows: int) -> Table:
-    strata = members(table.strata(), np.arange(len(table)))
-    picks = sample_strata(np.array([len(rows) for rows in strata]), max_rows)
-    kept = np.concatenate([rows[pick] for rows, pick in zip(strata, picks, strict=True)])
-    note = f"Sampled {max_rows:,} rows of {len(table):,}, within device and class."
-    return table.take(np.sort(kept), note)
+def _with_test_data(config: Config, table: Table) -> Table:
+    if table.test is not None:
+        raise InputError(f"--test_data, but {config.partition_file} names test rows. Drop one.")
+    try:
+        source = open_source(config.test_data, config.header)
+        recipe = recipe_for(config.dataset, source.names)
+        batches = read_batches(
+            source,
+            table.names,
+            list(table.text),
+            label=table.label,
+            label_map=config.label_map,
+            recipe=recipe,
+            remove_leaks=config.leaks == "remove",
+        )
+        return with_test_rows(table, source, (batch.table for batch in batches))
+    except InputError as error:
+        raise InputError(f"--test_data: {error}") from error

@@ -1,26 +1,35 @@
 """Checks every config of a study against its data, before anything trains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import optax
 
+from fedjax_guard.data.encoding import note_on_categories
+from fedjax_guard.data.partition_files import save_partition
+from fedjax_guard.data.table import Table
 from fedjax_guard.defenses import Repair
 from fedjax_guard.errors import InputError
 from fedjax_guard.models.adapter import is_flax
 from fedjax_guard.workflow import parts
+from fedjax_guard.workflow.adapting import may_read_rows, note_on_rare, settle_on_rows
 from fedjax_guard.workflow.adversary import settle_attackers
 from fedjax_guard.workflow.blame import blaming
 from fedjax_guard.workflow.config import ClientOptions, Config, DataOptions, fill
-from fedjax_guard.workflow.dealing import deal
+from fedjax_guard.workflow.dealing import Deal, deal
 from fedjax_guard.workflow.learners import fits_at_once, settle_at_once
 from fedjax_guard.workflow.loading import Loaded, load
 from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.profiles import profile_of
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.repairing import build_repair
 from fedjax_guard.workflow.settle import settle, settle_with
+from fedjax_guard.workflow.sizing import check_memory, count_features
 from fedjax_guard.workflow.splitting import check_edge_servers
 from fedjax_guard.workflow.tolerance import caveat, settle_rule
+from fedjax_guard.workflow.vetting import vet
 
 
 class Plan(NamedTuple):
@@ -31,56 +40,98 @@ class Plan(NamedTuple):
     loaded: Loaded
 
 
-def plan(configs: Mapping[str, Config], data: Any, progress: Progress) -> list[Plan]:
+class _Census(NamedTuple):
+    """What the checks need of a deal: its clients, their sizes, and the classes' sizes."""
+
+    clients: list[str]
+    sizes: np.ndarray
+    counts: np.ndarray
+    features: int
+
+
+def plan(
+    configs: Mapping[str, Config],
+    data: Any,
+    progress: Progress,
+    *,
+    load: Callable[[Config, Any, Progress], Loaded] = load,
+    deal: Callable[[Config, Table], Deal] = deal,
+) -> list[Plan]:
     """Reads each table once, and settles and checks each config against it."""
     if not configs:
         raise InputError("A study needs at least one config.")
-    plans, notes, settled, tables, counts = [], [], {}, {}, {}
+    settled = {}
     for name, config in configs.items():
         with blaming(name, len(configs)):
             settled[name] = settle(config)
 
-    def count_clients(config: Config, loaded: Loaded) -> int:
-        if (key := config.values(DataOptions, ClientOptions)) not in counts:
-            counts[key] = len(deal(config, loaded.table).partition)
-        return counts[key]
+    tables: dict[tuple, Loaded] = {}
+    vetted: dict[tuple, Loaded] = {}
+    censuses: dict[tuple, _Census] = {}
+    plans, caveats, said = list[Plan](), [], set()
+
+    def say(*notes: str | None) -> None:
+        for note in filter(None, notes):
+            if note not in said:
+                said.add(note)
+                progress.note(note)
+
+    def census(config: Config, table: Table) -> _Census:
+        if (key := (config.values(DataOptions, ClientOptions), id(table))) not in censuses:
+            censuses[key] = _census(table, deal(config, table))
+        return censuses[key]
 
     for name, config in settled.items():
-        key = config.values(DataOptions)
-        if key not in tables:
+        if (key := (config.values(DataOptions), may_read_rows(config))) not in tables:
             tables[key] = load(config, data, progress)
-            _describe(tables[key], progress)
-        loaded = tables[key]
+            say(*tables[key].table.notes)
         with blaming(name, len(configs)):
-            config = settle_with(fill(config, **loaded.settled), loaded.table)
-            clients = count_clients(config, loaded)
-            config = settle_rule(settle_attackers(config, loaded.table, clients), clients)
-            count_clients(config, loaded)  # a rule may take root rows from them
-            config = settle_at_once(config, loaded.table, clients)
-            check_edge_servers(config, clients)
-            _check_parts(config, loaded.table.labels.names)
-        plans.append(Plan(name, config, loaded))
-        notes.append(caveat(config, clients))
+            config = fill(config, **tables[key].settled)
+            if (dealing := (key, config.values(ClientOptions), config.benign)) not in vetted:
+                vetted[dealing] = vet(config, tables[key])
+            table = vetted[dealing].table
+            say(*table.notes, _describe(table))
+            config, found = _settle_on(configs[name], config, table, census)
+        if not plans and may_read_rows(config):
+            say(note_on_rare(table.labels.names, found.counts), note_on_categories(table))
+        plans.append(Plan(name, config, vetted[dealing]))
+        caveats.append(caveat(config, len(found.clients)))
         if configs[name].attackers not in (None, config.attackers):
-            notes.append(
+            caveats.append(
                 f"--attackers={configs[name].attackers} became {config.attackers:.4g}: only whole "
-                f"clients of the {clients:,} can forge updates."
+                f"clients of the {len(found.clients):,} can forge updates."
             )
 
-    adapted = [
-        f"--{option}={as_text(value)}"
-        for option, value in vars(plans[0].config).items()
-        if value is not None
-        and all(getattr(given, option) is None for given in configs.values())
-        and all(getattr(each.config, option) == value for each in plans)
-    ]
-    if adapted:
-        progress.note(f"Unset options became {' '.join(adapted)}")
-    for note in filter(None, dict.fromkeys(notes)):
-        progress.note(note)
+    say(_adapted(configs, plans), *caveats, *_save_partitions(plans))
     if any(each.config.split == "time" and not each.config.time_column for each in plans):
-        progress.note("With no --time_column, --split=time takes the rows to be in time order.")
+        say("With no --time_column, --split=time takes the rows to be in time order.")
     return plans
+
+
+def _census(table: Table, dealt: Deal) -> _Census:
+    rows = np.concatenate(list(dealt.partition.values()))
+    sizes = np.array([len(own) for own in dealt.partition.values()])
+    counts = np.bincount(table.labels.codes[rows], minlength=len(table.labels.names))
+    return _Census(list(dealt.partition), sizes, counts, count_features(table, rows))
+
+
+def _settle_on(
+    given: Config, config: Config, table: Table, census: Callable[[Config, Table], _Census]
+) -> tuple[Config, _Census]:
+    """Settles what depends on the table, and refuses what cannot run on it."""
+    config, classes = settle_with(config, table), table.labels.names
+    clients = len(census(config, table).clients)
+    config = settle_rule(settle_attackers(config, table, clients), clients)
+    found = census(config, table)  # a rule may take root rows from the clients
+    config = settle_at_once(config, table, clients)
+    check_edge_servers(config, clients)
+    _check_parts(config, classes)
+    if config.device_profile:
+        profile_of(config, found.clients)
+    stepwise = not fits_at_once(config, len(classes))
+    config = settle_on_rows(given, config, table, found.counts, stepwise)
+    check_memory(config, table, found.features, found.sizes)
+    return config, found
 
 
 def _check_parts(config: Config, classes: Sequence[str]) -> None:
@@ -103,11 +154,35 @@ def _check_parts(config: Config, classes: Sequence[str]) -> None:
         )
 
 
-def _describe(loaded: Loaded, progress: Progress) -> None:
-    table = loaded.table
-    for note in table.notes:
-        progress.note(note)
-    progress.note(
+def _describe(table: Table) -> str:
+    return (
         f"Using {len(table):,} rows of {table.source}: {len(table.names):,} number columns, "
         f"{len(table.text):,} text columns, {len(table.labels.names):,} classes."
     )
+
+
+def _adapted(configs: Mapping[str, Config], plans: Sequence[Plan]) -> str | None:
+    adapted = [
+        f"--{option}={as_text(value)}"
+        for option, value in vars(plans[0].config).items()
+        if value is not None
+        and all(getattr(given, option) is None for given in configs.values())
+        and all(getattr(each.config, option) == value for each in plans)
+    ]
+    return f"Unset options became {' '.join(adapted)}" if adapted else None
+
+
+def _save_partitions(plans: Sequence[Plan]) -> list[str]:
+    """Writes each file that `--save_partition` names, once all runs that name it agree."""
+    wanted: dict[str, Plan] = {}
+    for each in (each for each in plans if each.config.save_partition):
+        first = wanted.setdefault(path := str(each.config.save_partition), each)
+        if len({one.config.values(DataOptions, ClientOptions) for one in (first, each)}) > 1:
+            raise InputError(
+                f"--save_partition={path} holds one partition, but {first.name} and {each.name} "
+                "deal their rows differently."
+            )
+    for path, (_, config, loaded) in wanted.items():
+        test_rows, partition, _ = deal(config.replace(root_rows=None), loaded.table)
+        save_partition(Path(path).expanduser(), loaded.table, partition, test_rows)
+    return [f"Wrote the partition to {path}." for path in wanted]

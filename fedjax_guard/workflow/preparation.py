@@ -37,6 +37,7 @@ class Prepared(NamedTuple):
         triggered: Under a backdoor, the test rows that it would hide, with its trigger and target.
         test_labels: Their classes.
         test_rows: Their places in the table.
+        class_sizes: The training rows of each class, by the labels that clients hold.
         inputs: The table's columns that the model sees, with their scaler and encoding.
         attacks: The maker of each attack.
         victims: The clients chosen for them.
@@ -58,6 +59,7 @@ class Prepared(NamedTuple):
     triggered: tuple[np.ndarray, np.ndarray] | None
     test_labels: np.ndarray
     test_rows: np.ndarray
+    class_sizes: np.ndarray
     inputs: Inputs
     attacks: tuple[Partial, ...]
     victims: dict[int, Victim]
@@ -123,6 +125,7 @@ def prepare(
         triggered=adversary.triggered(config, table, attacks, test, labels[test_rows]),
         test_labels=labels[test_rows],
         test_rows=test_rows,
+        class_sizes=np.bincount(cohort.labels, minlength=len(classes)),
         inputs=inputs,
         attacks=attacks,
         victims=victims,

@@ -11,7 +11,7 @@ _OF_THE_ELM = {"hidden", "ridge", "weight_scale", "activation", "tolerated"}
 # Options that only parts read. One that is missing here costs a second training, and no more.
 _OF_PARTS = frozenset(
     {"alpha", "shards_per_client", "poison_rate", "noise_scale", "beta", "rpca_tol"}
-    | {"hidden", "embedding", "filters", "heads", "head_size"}
+    | {"hidden", "frequencies", "embedding", "filters", "heads", "head_size"}
     | {"neighbors", "agreement"}
     | _OF_THE_ELM
     | {"attack_scale", "flip_to", "trigger_value", "tolerated", "bucket_size", "clip_norm"}

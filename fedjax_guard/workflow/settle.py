@@ -44,7 +44,7 @@ def settle(config: Config) -> Config:
     if config.test_groups and config.split not in (None, "group"):
         raise InputError(f"--test_groups needs --split=group, not --split={config.split}.")
     config = fill(
-        _with_preset(settle_model(config)),
+        _with_preset(settle_model(_with_files(config))),
         attack="none",
         **step_defaults(config.model),
         repair="auto" if config.defenses == "on" else "none",
@@ -62,7 +62,7 @@ def settle(config: Config) -> Config:
         "repair", str(config.repair)
     ):
         raise InputError(f"--rpca_scope=pooled: --repair={config.repair} has no pooled form.")
-    return config if config.partition == "column" else fill(config, clients=10)
+    return config if config.partition in ("column", "file") else fill(config, clients=10)
 
 
 def settle_with(config: Config, table: Table) -> Config:
@@ -70,12 +70,24 @@ def settle_with(config: Config, table: Table) -> Config:
     classes = table.labels.names
     if len(classes) < 2:
         raise InputError(f"{table.source} has only one class left, {classes[0]!r}.")
-    benign = _benign(config.benign, classes)
+    benign = find_benign(config.benign, classes)
     holdout = config.holdout and find_name("holdout", config.holdout, classes)
     if holdout is not None and holdout == benign:
         raise InputError(f"--holdout={holdout}: that is the benign class. Hold out an attack.")
     config = settle_backdoor_guard(config.replace(benign=benign, holdout=holdout))
     return settle_attack(config, table)
+
+
+def _with_files(config: Config) -> Config:
+    if config.test_data:
+        if config.test_groups or config.split not in (None, "random"):
+            raise InputError("--test_data holds the test rows, so no --split applies. Drop one.")
+        config = config.replace(split="random")
+    if config.partition_file:
+        config = fill(config, partition="file")
+    if (config.partition == "file") != bool(config.partition_file):
+        raise InputError("--partition_file needs --partition=file, and the other way round.")
+    return config
 
 
 def _with_preset(config: Config) -> Config:
@@ -106,7 +118,8 @@ def _with_cross_check(config: Config) -> Config:
     return fill(config, cross_check="elm" if wanted else "none")
 
 
-def _benign(named: str | None, classes: tuple[str, ...]) -> str | None:
+def find_benign(named: str | None, classes: tuple[str, ...]) -> str | None:
+    """Finds the harmless class: the one named, or else by the usual names."""
     if named is not None:
         return find_name("benign", named, classes)
     if classes == ("0", "1"):

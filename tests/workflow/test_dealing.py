@@ -95,7 +95,7 @@ def test_impossible_splits_are_refused(frame, options, named):
 
 def test_max_rows_draws_at_random_and_keeps_a_rare_class(frame):
     frame.loc[449, "label"] = "rare"
-    table = load(Config(max_rows=60), frame.assign(place=np.arange(450))).table
+    table = load(Config(max_rows=60, leaks="keep"), frame.assign(place=np.arange(450))).table
     places = table.numbers[:, -1].astype(int)
     assert len(set(places)) == 60
     assert 150 < places.mean() < 300
