@@ -8,13 +8,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fedjax_guard.api import run, run_study, sweep
+    from fedjax_guard.api import run, run_study, sweep, tune
     from fedjax_guard.errors import InputError
     from fedjax_guard.workflow.config import Config
     from fedjax_guard.workflow.runtime import use_all_cores
 
 __version__ = "0.2.0"
-__all__ = ["Config", "InputError", "run", "run_study", "sweep", "use_all_cores"]
+__all__ = ["Config", "InputError", "run", "run_study", "sweep", "tune", "use_all_cores"]
 
 # Loaded on first use, so that importing a solver brings in no reader and no Flax.
 _HOMES = {
@@ -23,6 +23,7 @@ _HOMES = {
     "run": "api",
     "run_study": "api",
     "sweep": "api",
+    "tune": "api",
     "use_all_cores": "workflow.runtime",
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fedjax_guard.errors import InputError
+from fedjax_guard.report import tuning as tuning_report
 from fedjax_guard.report.layout import Layout, plain_layout
 from fedjax_guard.report.page import write_report
 from fedjax_guard.report.sweep import layout as sweep_layout
@@ -16,6 +17,8 @@ from fedjax_guard.workflow.grid import Cell, Grid, cross
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.study import Study, conduct
+from fedjax_guard.workflow.tuning.options import TuneOptions
+from fedjax_guard.workflow.tuning.search import Tuning, conduct_search
 
 
 def run(config: Config | Mapping[str, Any] | None = None, data: Any = None) -> Result:
@@ -79,6 +82,37 @@ def sweep(
     lay_out = functools.partial(sweep_layout.lay_out, grid)
     folder, runs = run_study(grid.configs, data, progress, lay_out=lay_out, command=command)
     return Sweep(folder, runs, grid.with_results(runs))
+
+
+def tune(
+    config: Config | Mapping[str, Any] | None = None,
+    ranges: Mapping[str, Any] | None = None,
+    *,
+    data: Any = None,
+    progress: Progress | None = None,
+    command: str | None = None,
+    **options: Any,
+) -> Tuning:
+    """Does all that `fedjax-guard tune` does, without printing.
+
+    Args:
+        config: As for `run`. Each option that it sets is held fixed.
+        ranges: The values to search, by option: each a list, or text such as `0.001..0.01`. They
+            override the config's, and the usual ones of an option that is unset.
+        data: As for `run`.
+        progress: As for `run_study`.
+        command: As for `run_study`.
+        **options: The flags of the search, such as `search`, `steps` and `bytes_weight`.
+
+    Raises:
+        InputError: The data, the options or some value on offer cannot be used.
+    """
+    config, settings = _as_config(config), TuneOptions(**options)
+    if isinstance(data, str | os.PathLike):
+        config, data = config.replace(data=data), None
+    with conduct_search(config, ranges or {}, settings, data, progress or Progress()) as tuning:
+        write_report(Study(tuning.folder, [tuning.result]), tuning_report.lay_out(tuning), command)
+        return tuning
 
 
 def run_study(

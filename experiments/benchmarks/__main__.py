@@ -23,8 +23,9 @@ _MODULES = {
     **dict.fromkeys(("optimizers", "optimizer_quality"), "swarms"),
     **dict.fromkeys(("elm_fits", "selection"), "machines"),
     **dict.fromkeys(("labels", "label_quality"), "labels"),
+    "tuning": "tuning",
 }
-_ON_REQUEST = ("scale", "optimizer_quality", "label_quality")
+_ON_REQUEST = ("scale", "optimizer_quality", "label_quality", "tuning")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

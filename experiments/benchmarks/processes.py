@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,22 @@ def ours(scratch: Path, probe: str, *arguments: object, module: str = "probes") 
 
 
 def peer(name: str, *arguments: object) -> Any:
-    """Runs a peer's adapter in its own environment, which is built on first use."""
+    """Runs a peer's adapter, and gives its figures."""
+    return json.loads(_output([*_adapter(name), *arguments]).splitlines()[-1])
+
+
+def converse(name: str, answer: Callable[[Any], object], *arguments: object) -> None:
+    """Runs a peer's adapter, and sends it the answer to each line of JSON that it prints."""
+    words, pipe = list(map(str, (*_adapter(name), *arguments))), subprocess.PIPE
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) as process:
+        for line in process.stdout or ():
+            print(answer(json.loads(line)), file=process.stdin, flush=True)
+    if process.returncode:
+        raise InputError(f"{' '.join(words)} failed (--nopeers runs ours alone).")
+
+
+def _adapter(name: str) -> tuple[Path, Path]:
+    """Gives the Python of a peer's own environment, which is built on first use, and its script."""
     requirements = _ADAPTERS / f"{name}.txt"
     folder = (
         cache_folder()
@@ -52,9 +68,7 @@ def peer(name: str, *arguments: object) -> Any:
         _output([sys.executable, "-m", "venv", "--clear", folder])
         _output([python, "-m", "pip", "install", "--quiet", "--requirement", requirements])
         (folder / "ready").touch()
-    return json.loads(
-        _output([python, _ADAPTERS / f"drive_{name}.py", *arguments]).splitlines()[-1]
-    )
+    return python, _ADAPTERS / f"drive_{name}.py"
 
 
 def _output(command: list[Any], **settings: str) -> str:

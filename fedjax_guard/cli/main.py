@@ -4,22 +4,25 @@ import sys
 from collections.abc import Sequence
 
 from fedjax_guard import __version__
-from fedjax_guard.cli import sweep, train
+from fedjax_guard.cli import sweep, train, tune
 from fedjax_guard.cli.command import execute
 from fedjax_guard.errors import suggest
 from fedjax_guard.workflow.axes import SweepOptions
 from fedjax_guard.workflow.config import SECTIONS
+from fedjax_guard.workflow.tuning.options import TuneOptions
 
 _USAGE = """usage: fedjax-guard COMMAND [--flag=value ...]
 
   train    Train one federated detector.
   sweep    Train every combination of some flags' values, and compare them.
+  tune     Search for the flags that best trade accuracy against privacy and bytes.
 
 `fedjax-guard COMMAND --help` lists a command's flags."""
 
 _COMMANDS = {
     "train": (train.USAGE, SECTIONS, train.train),
     "sweep": (sweep.USAGE, (SweepOptions, *SECTIONS), sweep.sweep),
+    "tune": (tune.USAGE, (TuneOptions, *SECTIONS), tune.tune),
 }
 
 

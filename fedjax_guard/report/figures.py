@@ -66,7 +66,7 @@ def learning_curves(panels: dict[str, list[Result]]) -> Figure | None:
         above.legend(*_entries(above), fontsize=7)
         below.set_xlabel("round")
         for axes in (above, below):
-            _logarithmic(axes)
+            logarithmic(axes)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     grid[0, 0].set_ylabel("test error (%)")
     grid[1, 0].set_ylabel("training loss")
@@ -123,7 +123,7 @@ def solver_convergence(runs: Sequence[Result]) -> Figure | None:
             axes.plot(range(1, len(history) + 1), history, color=colour, lw=0.7, label=label)
     if not axes.lines:
         return None
-    _logarithmic(axes)
+    logarithmic(axes)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="iteration", ylabel="relative residual")
     axes.legend(*_entries(axes))
@@ -145,7 +145,7 @@ def feature_histograms(runs: Sequence[Result]) -> Figure | None:
                     counts, histogram["edges"], color=colour, fill=filled, alpha=alpha, label=stage
                 )
             axes.set_title(short(histogram["feature"]))
-            _logarithmic(axes)
+            logarithmic(axes)
         row[0].set_ylabel(f"rows\n{short(run.name)}")
         row[0].legend(*_entries(row[0]), fontsize=7)
     for axes in grid[-1]:
@@ -166,7 +166,8 @@ def _by_round(runs: Sequence[Result], name: str) -> np.ndarray:
     return np.array([[figures[name] for figures in run.rounds[:rounds]] for run in runs], float)
 
 
-def _logarithmic(axes: Axes) -> None:
+def logarithmic(axes: Axes) -> None:
+    """Makes the vertical axis logarithmic, if what is drawn spans a wide range."""
     low, high = axes.dataLim.minposy, axes.dataLim.ymax
     if high > 20 * low:  # over a narrower range, a linear axis has more ticks to read
         axes.set_yscale("log")

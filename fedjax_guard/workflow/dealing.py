@@ -22,15 +22,20 @@ class Deal(NamedTuple):
 def deal(config: Config, table: Table) -> Deal:
     """Splits the table, and partitions the training rows."""
     train, test = split(config, table)
+    return Deal(np.flatnonzero(test), *share_out(config, table, np.flatnonzero(train)))
+
+
+def share_out(config: Config, table: Table, rows: np.ndarray) -> tuple[Partition, np.ndarray]:
+    """Gives each client's share of the training rows, and the server's root rows."""
     random = randomness.generator(config.seed, "partition")
-    partition = parts.call("partition", config, table, np.flatnonzero(train), random)
+    partition = parts.call("partition", config, table, rows, random)
     flag = "partition_file" if config.partition_file else "client_column"
     makes = f"--{flag}={getattr(config, flag)} makes {len(partition):,} clients"
     if len(partition) > MAX_CLIENTS:
         raise InputError(f"{makes}; the limit is {MAX_CLIENTS:,}.")
     if config.clients not in (None, len(partition)):
         raise InputError(f"--clients={config.clients}, but {makes}. Leave --clients unset.")
-    return Deal(np.flatnonzero(test), *_take_root(config, partition))
+    return _take_root(config, partition)
 
 
 def split(config: Config, table: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,54 @@
+"""Checks a search against its data before anything trains, and settles what it is to search."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fedjax_guard.errors import InputError
+from fedjax_guard.workflow.axes import Axes
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.learners import fits_at_once
+from fedjax_guard.workflow.planning import Plan, plan
+from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.tuning.flagfile import as_flagfile
+from fedjax_guard.workflow.tuning.options import TuneOptions
+from fedjax_guard.workflow.tuning.proposing import optimizer_for
+from fedjax_guard.workflow.tuning.ranges import read_ranges
+from fedjax_guard.workflow.tuning.space import settle_space, untuned_flags
+from fedjax_guard.workflow.tuning.trials import Flags
+from fedjax_guard.workflow.tuning.validation import Ground, set_ground
+
+
+class Problem(NamedTuple):
+    """A search that is ready to start.
+
+    Attributes:
+        held: The options that are not searched, as the user gave them.
+        start: The flags of the untuned run.
+        untuned: That run, planned on the table that the winner will train on.
+        ground: The rows that candidates train and are scored on.
+        space: The values on offer.
+    """
+
+    held: Config
+    start: Flags
+    untuned: Plan
+    ground: Ground
+    space: Axes
+
+
+def pose(
+    config: Config, ranges: Mapping[str, Any], options: TuneOptions, data: Any, progress: Progress
+) -> Problem:
+    """Reads the table, sets validation rows aside, and refuses whatever cannot run."""
+    held, given = read_ranges(config, ranges)
+    start = untuned_flags(given)
+    optimizer_for(options)
+    as_flagfile(held)
+    (untuned,) = plan({"untuned": held.replace(**start)}, data, progress)
+    if fits_at_once(untuned.config, len(untuned.loaded.source["classes"])):
+        advice = "--tune_elm searches its settings" if held.model == "elm" else "use GridSearchCV"
+        raise InputError(f"--model={held.model} has no rounds to tune: {advice}.")
+    # `train` adds the sine waves only while --hidden is unset, and the search sets it.
+    held = held.replace(frequencies=untuned.config.frequencies, save_partition=None)
+    ground = set_ground(held, untuned, options.validation_share)
+    return Problem(held, start, untuned, ground, settle_space(ground, given))
