@@ -23,6 +23,7 @@ the factor on it that the client last chose) -> the factor to train with now."""
 FACTORS = (0.02, 2.0)  # on the default rate, the paper's range of 1e-4 to 1e-2
 POPULATION, STEPS, TRIAL_ROWS = 4, 3, 1024
 _MOST_HELD_ROWS = 512
+_BOLDNESS = 0.15
 
 
 def held_rows(sizes: Any) -> Any:
@@ -46,7 +47,8 @@ def swarm_tuner(
 ) -> Tuner:
     """Searches from 0.02 to 2 times the round's step size, for the least loss on held-back rows.
 
-    The search is on a log scale, and the client's last choice is its first candidate. A client's
+    A short trial favours timid rates, so the search minimises
+    log(1 + summed loss) − 0.15 · log(rate). The client's last choice is its first candidate. Its
     rows must be in random order, since it holds back the last ones and tries a rate on a run of the
     others. With fewer than ten rows, or if every trial diverges, it keeps its rate.
 
@@ -77,7 +79,8 @@ def swarm_tuner(
         def held_loss(position: Array) -> Array:
             tried, _ = trial(variables, some, trial_key, step_size * jnp.exp(position[0]))
             entropy = optax.softmax_cross_entropy_with_integer_labels
-            return sum_over_rows(held, lambda x, labels: entropy(model.predict(tried, x), labels))
+            loss = sum_over_rows(held, lambda x, labels: entropy(model.predict(tried, x), labels))
+            return jnp.log1p(loss) - _BOLDNESS * position[0]
 
         def step(_: Array, state: swarm.State) -> swarm.State:
             return search.tell(state, lax.map(held_loss, search.ask(state)))
