@@ -14,7 +14,7 @@ def train(given: dict[str, Any], command: str) -> None:
     config = Config(**given)
 
     from fedjax_guard.api import run_study
-    from fedjax_guard.report import searches, tables, verdict
+    from fedjax_guard.report import costs, searches, tables, verdict
     from fedjax_guard.report.terminal import Terminal
 
     with Terminal() as terminal:
@@ -23,7 +23,11 @@ def train(given: dict[str, Any], command: str) -> None:
         terminal.table(tables.classes_table(run))
         if run.guards:
             terminal.table(tables.clients_table(run))
-        for table in (*searches.search_tables([run]), tables.runs_table([run])):
+        for table in (
+            *searches.search_tables([run]),
+            *costs.cost_tables([run]),
+            tables.runs_table([run]),
+        ):
             terminal.table(table)
         terminal.note(f"{verdict.detector(run)} {verdict.clients(run)}")
         terminal.close(study)

@@ -74,15 +74,19 @@ class Audit:
         rejected: Bool[np.ndarray, " slots"],
         signs: Signs,
         step_size: float,
+        leeway: float = 1.0,
     ) -> None:
-        """Takes in one round. One in which training diverged everywhere counts for nothing."""
+        """Takes in one round. One in which training diverged everywhere counts for nothing.
+
+        `leeway` is how many times the usual learning rate an honest client may have chosen.
+        """
         if not accepted.any():
             return
         strikes = np.zeros((len(clients), len(CHARGES)), bool)
         strikes[rejected, 0] = True
         if accepted.sum() >= _FEWEST_PEERS:
             sound = Signs(*(np.nan_to_num(np.asarray(sign)[accepted]) for sign in signs))
-            strikes[accepted, 1:] = np.stack(self._strikes(sound, step_size), axis=1)
+            strikes[accepted, 1:] = np.stack(self._strikes(sound, step_size, leeway), axis=1)
         who, strikes = clients[accepted | rejected], strikes[accepted | rejected]
         self.recent[who, self.rounds[who] % _WINDOW] = strikes
         self.worst[who] = np.maximum(self.worst[who], self.recent[who].sum(axis=1))
@@ -93,14 +97,14 @@ class Audit:
         proven = self.worst >= self.rounds.clip(2, _STRIKES)[:, None]
         return [CHARGES[row.argmax()] if row.any() else None for row in proven]
 
-    def _strikes(self, signs: Signs, step_size: float) -> list[np.ndarray]:
+    def _strikes(self, signs: Signs, step_size: float, leeway: float) -> list[np.ndarray]:
         rows, length, agreement, likeness = map(np.asarray, signs)
         copied = (likeness > _COPY) & (np.median(likeness) < _ALIKE)
 
         # Against the longest that was ever usual: a client is not odd for being the last to learn.
         self.usual_length = max(self.usual_length, np.median(length) / step_size)
         more_rows = (rows / np.median(rows)).clip(min=1)
-        long = length / step_size > _TIMES_LONGER * self.usual_length * more_rows
+        long = length / step_size > _TIMES_LONGER * self.usual_length * more_rows * leeway
 
         consensus = np.median(agreement)
         deviation = max(1.48 * np.median(np.abs(agreement - consensus)), _LEAST_DEVIATION)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -36,6 +37,13 @@ def hold_back(client: Clients) -> tuple[Clients, Clients]:
     held = held_rows(client.sizes)
     rest = client.sizes - held
     return client._replace(sizes=rest), client._replace(starts=client.starts + rest, sizes=held)
+
+
+def leeway(rates: Any, accepted: Any) -> float:
+    """Says how many times a round's median rate a client could have chosen; 1 with no tuner."""
+    if rates is None or not accepted.any():
+        return 1.0
+    return FACTORS[1] / float(np.median(rates[accepted]))
 
 
 def swarm_tuner(

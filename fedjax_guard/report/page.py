@@ -11,7 +11,7 @@ import jinja2
 
 from fedjax_guard.data.sources import IN_MEMORY
 from fedjax_guard.files import atomically
-from fedjax_guard.report import exports, figures, tables, verdict
+from fedjax_guard.report import costs, exports, figures, tables, verdict
 from fedjax_guard.report.layout import Chart, Layout, first_warnings, search_chart
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.results import Result
@@ -72,6 +72,12 @@ def _run_charts(layout: Layout) -> list[Chart]:
             lambda: figures.learning_curves(layout.panels),
         ),
         *([] if layout.summary else [search_chart(layout.compared)]),
+        Chart(
+            "costs",
+            "Costs by round",
+            "A round lasts as long as its slowest client.",
+            lambda: costs.by_round(layout.compared),
+        ),
         Chart(
             "confusion",
             "Confusion matrices",

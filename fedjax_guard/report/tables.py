@@ -15,7 +15,7 @@ HEADLINES = {
     "attacks detected": "detection_rate",
     "false alarms": "false_alarm_rate",
 }
-_MOST_CLIENTS = 30
+MOST_CLIENTS = 30
 
 
 class Table(NamedTuple):
@@ -132,7 +132,7 @@ def classes_table(run: Result) -> Table:
 def clients_table(run: Result) -> Table:
     """One row for each client, suspects first."""
     ranked = sorted(run.clients, key=lambda client: not client["suspected"])
-    hidden = len(ranked) - _MOST_CLIENTS
+    hidden = len(ranked) - MOST_CLIENTS
     return Table(
         "clients",
         f"Clients: {run.name}",
@@ -147,7 +147,7 @@ def clients_table(run: Result) -> Table:
                 NOTHING if client["changed_cells"] is None else f"{client['changed_cells']:,}",
                 f"{client.get('changed_labels', 0):,}",
             ]
-            for client in ranked[:_MOST_CLIENTS]
+            for client in ranked[:MOST_CLIENTS]
         ],
         f"{hidden:,} more clients are in results.json." if hidden > 0 else "",
     )

@@ -31,6 +31,8 @@ def detector(run: Result) -> str:
             f" It never saw {run.config['holdout']}, and calls "
             f"{metrics['holdout_detection_rate']:.2%} of it an attack."
         )
+    if run.config.get("stop_below") and len(run.rounds) < run.config["rounds"]:
+        said += f" Training converged in round {len(run.rounds):,} of {run.config['rounds']:,}."
     return said
 
 
@@ -61,4 +63,12 @@ def warnings(run: Result) -> list[str]:
         found.append(f"the repair did not converge at {stuck:,} clients")
     if unsure := sum(client["verdict"] == UNSURE for client in run.clients):
         found.append(f"the screen cannot tell whether {unsure:,} clients were tampered with")
+    if run.config.get("select_clients") == "score":
+        places = [run.clients[c]["suspected"] for each in run.rounds for c in each["senders"]]
+        even = sum(client["suspected"] for client in run.clients) / len(run.clients)
+        if sum(places) > even * len(places):
+            found.append(
+                f"the score gave {sum(places) / len(places):.0%} of the places to the {even:.0%} "
+                "of clients that are suspected"
+            )
     return [f"{run.name}: {text}." for text in found]

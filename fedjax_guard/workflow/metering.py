@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
 
 from fedjax_guard import compression, federated
 from fedjax_guard.federated import retuning
@@ -17,6 +16,7 @@ from fedjax_guard.workflow.profiles import profile_of
 from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS
 
 _CLAIM_BYTES = 8  # its accuracy and its energy, for the score
+_RATE_BYTES = 4  # for the audit
 
 
 class Meter(NamedTuple):
@@ -56,8 +56,10 @@ def meter_for(config: Config, cohort: Cohort, variables: Variables) -> Meter | N
     leaves = jax.tree.leaves((variables, controls))
     sent = whole = sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
     if compressor := parts.build("compress", config):
-        sent = compression.message_bytes(compressor, *map(optax.tree.size, variables))
-    claim = _CLAIM_BYTES if config.select_clients == "score" else 0
+        sizes = (sum(leaf.size for leaf in jax.tree.leaves(part)) for part in variables)
+        sent = compression.message_bytes(compressor, *sizes)
+    claim = _CLAIM_BYTES * (config.select_clients == "score")
+    claim += _RATE_BYTES * (config.tune_rates != "none")
 
     profile = profile_of(config, cohort.names)
     link = profile.latency + (whole + sent + claim) / profile.bandwidth

@@ -10,7 +10,7 @@ from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.server import SCAFFOLDS
 
 _SCORE_WEIGHTS = 3
-_OPTIONS = ("compress", "select_clients", "device_profile", "tune_rates", "stop_below")
+OPTIONS = ("compress", "select_clients", "device_profile", "tune_rates", "stop_below")
 _OF_THE_WHOLE_MODEL = ("compress", "device_profile", "tune_rates")
 
 
@@ -20,9 +20,9 @@ def settle_participation(config: Config) -> Config:
     ranked = ("select_clients",) if config.select_clients == "score" else ()
     algorithm = f"--algorithm={config.algorithm}"
     for applies, other, unmet in (
-        (config.model == "elm", "--model=elm", _OPTIONS),
-        (config.algorithm == "local", algorithm, _OPTIONS),
-        (config.algorithm == "pooled", algorithm, set(_OPTIONS) - {"stop_below"}),
+        (config.model == "elm", "--model=elm", OPTIONS),
+        (config.algorithm == "local", algorithm, OPTIONS),
+        (config.algorithm == "pooled", algorithm, set(OPTIONS) - {"stop_below"}),
         (config.algorithm in SCAFFOLDS, algorithm, ("compress", "tune_rates")),
         (config.cut_layer is not None, "split learning", (*_OF_THE_WHOLE_MODEL, *ranked)),
     ):

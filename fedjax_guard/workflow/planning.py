@@ -92,6 +92,8 @@ def plan(
             table = vetted[dealing].table
             say(*table.notes, _describe(table))
             config, found = _settle_on(configs[name], config, table, census)
+            if config.device_profile:
+                profile_of(config, found.clients)
         if not plans and may_read_rows(config):
             say(note_on_rare(table.labels.names, found.counts), note_on_categories(table))
         plans.append(Plan(name, config, vetted[dealing]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from fedjax_guard import federated
 from fedjax_guard.defenses.audit import Audit
-from fedjax_guard.federated import evaluation, mesh
+from fedjax_guard.federated import evaluation, mesh, retuning
 from fedjax_guard.models import Variables
 from fedjax_guard.workflow import scoring
 from fedjax_guard.workflow.checkpoints import Checkpoints
@@ -96,7 +96,9 @@ def train(
         step_size = feed(len(ledger.rounds)).step_size
         if report.audit is not None:
             slots = report.clients, report.accepted, report.rejected
-            audit.note(*slots, report.audit, step_size)
+            audit.note(
+                *slots, report.audit, step_size, retuning.leeway(report.rates, report.accepted)
+            )
         ledger.rejections[report.clients[report.rejected]] += 1
         senders = report.clients[report.accepted | report.rejected]
         ledger.tiers = add_traffic(ledger.tiers, config, first, cohort.sizes, senders)

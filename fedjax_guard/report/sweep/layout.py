@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 
+from fedjax_guard.report.costs import cost_tables
 from fedjax_guard.report.layout import Chart, Layout, plain_layout
 from fedjax_guard.report.sweep import figures, tables
 from fedjax_guard.report.sweep.measures import ACCURACY, Measure, measured
@@ -40,9 +41,10 @@ def lay_out(grid: Grid, runs: Sequence[Result]) -> Layout:
 
 
 def comparisons(grid: Grid) -> list[Table]:
-    """Gives the table of cells, and those of differences from the baseline."""
+    """Gives the table of cells, those of differences from the baseline, and that of costs."""
     differences = (tables.differences_table(grid, measure) for measure in measured(grid.cells))
-    return [tables.cells_table(grid), *filter(None, differences)]
+    runs = {run.name: run for cell in grid.cells for run in cell.runs}
+    return [tables.cells_table(grid), *filter(None, differences), *cost_tables([*runs.values()])]
 
 
 def heat_maps(grid: Grid) -> dict[Measure, list[Panel]]:
