@@ -10,16 +10,33 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fedjax_guard.api import run, run_study, sweep, tune
     from fedjax_guard.errors import InputError
+    from fedjax_guard.workflow.cleaning import repair
     from fedjax_guard.workflow.config import Config
+    from fedjax_guard.workflow.detector.finding import load_detector
+    from fedjax_guard.workflow.predicting import predict
     from fedjax_guard.workflow.runtime import use_all_cores
 
 __version__ = "0.2.0"
-__all__ = ["Config", "InputError", "run", "run_study", "sweep", "tune", "use_all_cores"]
+__all__ = [
+    "Config",
+    "InputError",
+    "load_detector",
+    "predict",
+    "repair",
+    "run",
+    "run_study",
+    "sweep",
+    "tune",
+    "use_all_cores",
+]
 
 # Loaded on first use, so that importing a solver brings in no reader and no Flax.
 _HOMES = {
     "Config": "workflow.config",
     "InputError": "errors",
+    "load_detector": "workflow.detector.finding",
+    "predict": "workflow.predicting",
+    "repair": "workflow.cleaning",
     "run": "api",
     "run_study": "api",
     "sweep": "api",

@@ -28,9 +28,15 @@ def listed(names: Sequence[str]) -> str:
 
 
 def inert(cell: str) -> str:
-    """Keeps a spreadsheet from running text as a formula."""
+    """Keeps a spreadsheet from running text as a formula. A signed number is none.
+
+    Example:
+        >>> inert("=1+2"), inert("-1+2"), inert("-1"), inert("scan")
+        ("'=1+2", "'-1+2", '-1', 'scan')
+    """
     cell = printable(cell)
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    signed = re.fullmatch(r" *[-+]\d*[.,]?\d+([eE][-+]?\d+)? *", cell)
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not signed else cell
 
 
 def printable(text: str) -> str:

@@ -38,6 +38,12 @@ def parse(arguments: Sequence[str], sections: Sequence[type]) -> dict[str, str]:
     return {name: text for name, text in values.flag_values_dict().items() if text is not None}
 
 
+def require(given: dict[str, str], *names: str) -> None:
+    """Refuses a command line that lacks one of some flags."""
+    if missing := [f"--{name}" for name in names if name not in given]:
+        raise InputError(f"{' and '.join(missing)} must be given. --help says more.")
+
+
 def describe(sections: Sequence[type]) -> str:
     """Writes the help for every flag."""
     lines = [

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from fedjax_guard import __version__
-from fedjax_guard.cli import sweep, train, tune
+from fedjax_guard.cli import predict, repair, sweep, train, tune
 from fedjax_guard.cli.command import execute
 from fedjax_guard.errors import suggest
 from fedjax_guard.workflow.axes import SweepOptions
@@ -16,6 +16,8 @@ _USAGE = """usage: fedjax-guard COMMAND [--flag=value ...]
   train    Train one federated detector.
   sweep    Train every combination of some flags' values, and compare them.
   tune     Search for the flags that best trade accuracy against privacy and bytes.
+  predict  Score new rows with a trained detector.
+  repair   Tell whether a table was tampered with, and restore its cells and labels.
 
 `fedjax-guard COMMAND --help` lists a command's flags."""
 
@@ -23,6 +25,8 @@ _COMMANDS = {
     "train": (train.USAGE, SECTIONS, train.train),
     "sweep": (sweep.USAGE, (SweepOptions, *SECTIONS), sweep.sweep),
     "tune": (tune.USAGE, (TuneOptions, *SECTIONS), tune.tune),
+    "predict": (predict.USAGE, (predict.Options,), predict.predict),
+    "repair": (repair.USAGE, (repair.Options,), repair.repair),
 }
 
 

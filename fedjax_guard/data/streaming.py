@@ -23,7 +23,7 @@ class Batch(NamedTuple):
 
 def locate(source: Source, wanted: Sequence[str], recipe: Recipe | None = None) -> dict[str, str]:
     """Gives the source's own name for each column, whatever its letter case or padding."""
-    found = _present(source, wanted, recipe or NO_RECIPE)
+    found = present(source, wanted, recipe)
     if missing := [name for name in wanted if name not in found]:
         headless = source.layout and not source.layout.header
         raise InputError(
@@ -33,8 +33,9 @@ def locate(source: Source, wanted: Sequence[str], recipe: Recipe | None = None) 
     return found
 
 
-def _present(source: Source, wanted: Sequence[str], recipe: Recipe) -> dict[str, str]:
-    exact = dict(zip(recipe.names or source.names, source.names, strict=True))
+def present(source: Source, wanted: Sequence[str], recipe: Recipe | None) -> dict[str, str]:
+    """Does the same for those of the columns that the source has."""
+    exact = dict(zip((recipe or NO_RECIPE).names or source.names, source.names, strict=True))
     loose = {name.casefold(): own for name, own in reversed(exact.items())}
     found = {name: exact.get(name, loose.get(name.strip().casefold())) for name in wanted}
     return {name: own for name, own in found.items() if own is not None}
@@ -64,7 +65,7 @@ def read_batches(
         whole: Whether `Batch.cells` holds the other columns too.
     """
     recipe = recipe or NO_RECIPE
-    own = _present(source, [label, *recipe.labels] if label else [], recipe)
+    own = present(source, [label, *recipe.labels] if label else [], recipe)
     own |= locate(source, [*numbers, *text], recipe)
     for batch in source.batches(None if whole else list(own.values())):
         columns = source.numbers({name: batch[own[name]] for name in numbers})

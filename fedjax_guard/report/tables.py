@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.screening import UNCHECKED
@@ -117,14 +117,19 @@ def runs_table(runs: Sequence[Result]) -> Table:
 
 def classes_table(run: Result) -> Table:
     """One row for each class."""
+    return by_class(run.metrics, f"By class (%): {run.name}", "test rows")
+
+
+def by_class(metrics: dict[str, Any], title: str, rows: str) -> Table:
+    """Lays out each class's figures. `rows` heads the column of their counts."""
     figures = ("precision", "recall", "f1", "alarm_rate")
     return Table(
         "classes",
-        f"By class (%): {run.name}",
-        ["class", "precision", "recall", "F1", "called an attack", "test rows"],
+        title,
+        ["class", "precision", "recall", "F1", "called an attack", rows],
         [
             [row["name"], *(percent([row[figure]]) for figure in figures), f"{row['support']:,}"]
-            for row in run.metrics["per_class"]
+            for row in metrics["per_class"]
         ],
     )
 

@@ -1,5 +1,7 @@
 """A run in a few plain sentences."""
 
+from typing import Any
+
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.screening import UNCHECKED, UNSURE
 
@@ -8,10 +10,20 @@ _MOST_NAMED = 10
 
 def detector(run: Result) -> str:
     """Says how good the detector is."""
-    metrics = run.metrics
+    said, unseen = quality(run.metrics, "test"), run.metrics["holdout_detection_rate"]
+    if unseen is not None:
+        said += f" It never saw {run.config['holdout']}, and calls {unseen:.2%} of it an attack."
+    if run.config.get("stop_below") and len(run.rounds) < run.config["rounds"]:
+        said += f" Training converged in round {len(run.rounds):,} of {run.config['rounds']:,}."
+    return said
+
+
+def quality(metrics: dict[str, Any], kind: str) -> str:
+    """Puts into words the figures on some `kind` of rows."""
+    rows = sum(row["support"] for row in metrics["per_class"])
     said = (
         f"The detector names the right class for {metrics['accuracy']:.2%} of "
-        f"{run.data['test_rows']:,} test rows (macro F1 {metrics['macro_f1']:.2%})."
+        f"{rows:,} {kind} rows (macro F1 {metrics['macro_f1']:.2%})."
     )
     if metrics["detection_rate"] is not None and metrics["false_alarm_rate"] is not None:
         said += (
@@ -24,15 +36,8 @@ def detector(run: Result) -> str:
     if worst["recall"] < 0.9:
         said += (
             f" Its weakest class is {worst['name']}, with a recall of {worst['recall']:.0%} on "
-            f"{worst['support']:,} test row{'s' * (worst['support'] > 1)}."
+            f"{worst['support']:,} {kind} row{'s' * (worst['support'] > 1)}."
         )
-    if metrics["holdout_detection_rate"] is not None:
-        said += (
-            f" It never saw {run.config['holdout']}, and calls "
-            f"{metrics['holdout_detection_rate']:.2%} of it an attack."
-        )
-    if run.config.get("stop_below") and len(run.rounds) < run.config["rounds"]:
-        said += f" Training converged in round {len(run.rounds):,} of {run.config['rounds']:,}."
     return said
 
 

@@ -435,6 +435,12 @@ class Config(
         return tuple(getattr(self, f.name) for part in sections for f in dataclasses.fields(part))
 
 
+def like(name: str) -> Any:
+    """Declares, for another command, an option that `Config` has too."""
+    (field,) = (field for field in dataclasses.fields(Config) if field.name == name)
+    return option(field.default, **field.metadata)
+
+
 def fill(config: Config, **values: Any) -> Config:
     """Gives values to those of the options that are unset."""
     return config.replace(**{n: v for n, v in values.items() if getattr(config, n) is None})

@@ -1,5 +1,6 @@
 """The metrics of a run, by name."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -16,20 +17,30 @@ def measure(
 ) -> dict[str, Any]:
     """Scores the test rows. Figures about alarms are None unless the benign class is known."""
     benign = classes.index(config.benign) if config.benign else None
-    confusion, scores, detection = jax.device_get(_measure(labels, logits, benign or 0))
+    confusion, areas = jax.device_get(_count(labels, logits, benign or 0))
+    figures = of_confusion(confusion, classes, config.benign)
+    roc_auc, pr_auc = (None, None) if benign is None else areas
+    alarms = {row["name"]: row["alarm_rate"] for row in figures["per_class"]}
+    unseen = alarms.get(config.holdout)
+    return figures | {"roc_auc": roc_auc, "pr_auc": pr_auc, "holdout_detection_rate": unseen}
+
+
+def of_confusion(
+    confusion: np.ndarray, classes: Sequence[str], benign_name: str | None
+) -> dict[str, Any]:
+    """Gives the figures that follow from a confusion matrix alone."""
+    benign = classes.index(benign_name) if benign_name else None
+    scores, rates = jax.device_get(_score(confusion, benign or 0))
+    detection, false_alarms = (None, None) if benign is None else rates
     alarms = [
         None if benign is None or not row.any() else 1 - row[benign] / row.sum()
         for row in confusion
     ]
     by_class = {name: getattr(scores, name) for name in ("precision", "recall", "f1", "support")}
-    names = ("detection_rate", "false_alarm_rate", "roc_auc", "pr_auc")
     return {
         **{name: value for name, value in scores._asdict().items() if name not in by_class},
-        **{
-            name: None if benign is None else value
-            for name, value in zip(names, detection, strict=True)
-        },
-        "holdout_detection_rate": alarms[classes.index(config.holdout)] if config.holdout else None,
+        "detection_rate": detection,
+        "false_alarm_rate": false_alarms,
         "per_class": [
             {
                 "name": name,
@@ -43,14 +54,15 @@ def measure(
 
 
 @jax.jit
-def _measure(labels: Array, logits: Array, benign: int) -> tuple[Array, metrics.Scores, tuple]:
+def _count(labels: Array, logits: Array, benign: int) -> tuple[Array, tuple[Array, Array]]:
     classes = logits.shape[1]
-    confusion = metrics.confusion_matrix(labels, logits.argmax(axis=1), classes)
     # Log odds keep apart the confident rows, whose probabilities all round to 1.
     attacks = (jnp.arange(classes) != benign)[None]
     odds = jax.nn.logsumexp(logits, axis=1, where=attacks) - logits[:, benign]
-    detection = (
-        *metrics.alarm_rates(confusion, benign),
-        *metrics.curve_areas(labels != benign, odds),
-    )
-    return confusion, metrics.scores(confusion), detection
+    confusion = metrics.confusion_matrix(labels, logits.argmax(axis=1), classes)
+    return confusion, metrics.curve_areas(labels != benign, odds)
+
+
+@jax.jit
+def _score(confusion: Array, benign: int) -> tuple[metrics.Scores, tuple[Array, Array]]:
+    return metrics.scores(confusion), metrics.alarm_rates(confusion, benign)

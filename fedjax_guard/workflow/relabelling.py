@@ -64,7 +64,7 @@ def relabel(
         seconds = time_repeats(config, lambda: _run(method, config, cohort, due, None))
         for client, done in _run(method, config, cohort, due, memo):
             cohort.rows(client).labels[:] = done.labels[: cohort.sizes[client]]
-            info[client], findings[client] = done.info, _with_evidence(findings[client], done)
+            info[client], findings[client] = done.info, with_evidence(findings[client], done)
     for client, overruled in cross_check(config, cohort, honest, len(classes)).items():
         cohort.rows(client).labels[:] = overruled.labels
         findings[client] = with_charge(findings[client], _charge(overruled, classes))
@@ -81,7 +81,8 @@ def _run(
     return at_clients(method.apply, cohort, due, key, memo=memo, spare_rows=spare, hasty=hasty)
 
 
-def _with_evidence(finding: Finding, done: Relabelled) -> Finding:
+def with_evidence(finding: Finding, done: Relabelled) -> Finding:
+    """Adds the evidence of a table's labels."""
     if done.conclusive:
         return with_charge(finding, f"about {done.info['flip_rate']:.0%} of its labels are flipped")
     if done.suspected:

@@ -64,7 +64,7 @@ def screen(
     comparable = config.scaler == "quantile" or config.partition == "iid"
     odd = np.asarray(peers.odd_columns(tails)) & comparable
     for (client, (own, _)), marks in zip(reports.items(), odd, strict=True):
-        findings[client] = _judge(own.evidence, [columns[i] for i in marks.nonzero()[0].tolist()])
+        findings[client] = judge(own.evidence, [columns[i] for i in marks.nonzero()[0].tolist()])
         suspected = np.array(findings[client].verdict == SUSPECTED)
         screens[client] = own._replace(evidence=own.evidence._replace(suspected=suspected))
     return findings, screens
@@ -83,7 +83,8 @@ def _screen(_: PRNGKeyArray, rows: Rows) -> tuple[Screen, peers.Tails]:
     return screen, peers.tails(rows.numbers, rows.mask)
 
 
-def _judge(evidence: Evidence, odd_columns: list[str]) -> Finding:
+def judge(evidence: Evidence, odd_columns: list[str]) -> Finding:
+    """Puts the evidence of a table's cells, and the columns unlike its peers', into a verdict."""
     score = float(evidence.score)
     if evidence.suspected:
         why = f"in three columns of four, {score:.1%} of cells or more do not fit their row"

@@ -71,7 +71,8 @@ def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
         }
         settled = config.replace(out=store.folder)
         result = record(name, settled, source, prepared, trained, f"scores/{number}.npz")
-        if detector := assemble(config, prepared, classes, trained.variables):
+        resolved = config.replace(label=source["label"])  # the flag may give only its position
+        if detector := assemble(resolved, prepared, classes, trained.variables):
             result = dataclasses.replace(result, detector_file=f"detectors/{number}.npz")
             storage.save(detector, store.folder / str(result.detector_file))
         store.add(result, scores)

@@ -31,6 +31,11 @@ class Scored(NamedTuple):
         """Gives each row's probability of each class."""
         return special.softmax(self.logits, axis=1)
 
+    @property
+    def confidence(self) -> np.ndarray:
+        """Gives each row's probability of its likeliest class."""
+        return self.probabilities.max(axis=1)
+
 
 class Reading(NamedTuple):
     """The options of the same names, by which new rows are read as the training rows were."""

@@ -1,0 +1,50 @@
+"""Repairs the labels of a table of any length, in random parts."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from fedjax_guard.defenses.labels.repair import most_rows, repair_labels
+from fedjax_guard.defenses.repairs import Relabelled
+from fedjax_guard.workflow import randomness
+
+_PART_ROWS = 2**16
+
+
+def relabel(
+    features: Callable[[np.ndarray], np.ndarray],
+    labels: np.ndarray,
+    benign: int | None,
+    cautious: bool,
+    seed: int,
+) -> Relabelled:
+    """Gives the labels after repair, and the evidence.
+
+    Args:
+        features: Gives the features of some rows.
+        labels: Class indices, with -1 where a row has none. Such rows stay as they are.
+        benign: The harmless class.
+        cautious: Whether only conclusive evidence changes labels.
+        seed: Draws the parts and the scorers.
+    """
+    classes, restored = int(labels.max()) + 1, labels.copy()
+    rows = randomness.generator(seed, "relabel").permutation(np.flatnonzero(labels >= 0))
+    count = -(-len(rows) // min(_PART_ROWS, most_rows(classes)))
+    size, verdicts = -(-len(rows) // count), []
+    for number, part in enumerate(np.array_split(rows, count)):
+        padded, key = (
+            np.resize(part, size),
+            jax.random.fold_in(randomness.key(seed, "relabel"), number),
+        )
+        real = np.arange(size) < len(part)
+        found = repair_labels(
+            key, features(padded), labels[padded], classes, benign=benign, row_mask=real
+        )
+        restored[part] = np.asarray(found.labels)[real]
+        verdicts.append((found.flip_rate, found.suspected, found.conclusive))
+    # The parts are alike, so most of them must agree: one in a hundred may err by chance.
+    flip_rate, suspected, conclusive = np.mean(verdicts, axis=0)
+    acts = (conclusive if cautious else suspected) >= 0.5
+    info = {"flip_rate": flip_rate}
+    return Relabelled(restored if acts else labels, info, suspected >= 0.5, conclusive >= 0.5)  # type: ignore[arg-type]

@@ -1,0 +1,87 @@
+"""Finds noise in a table's numbers, and estimates what they were, in their own units.
+
+Ranks show noise in heavy-tailed columns, where a z-score drowns it. Z-scores show it in columns
+that the others say little about, where no rank is far enough out. Noise also takes the outer ranks
+for itself, so the ranks are drawn a second time without it, and those give the estimates.
+"""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from fedjax_guard.data import scaling
+from fedjax_guard.defenses import cell_model, cells
+from fedjax_guard.defenses.cells import Evidence, Screen
+from fedjax_guard.linalg import serial_lapack
+from fedjax_guard.workflow.cleaning.changes import Change
+
+_SAMPLE_ROWS, _BLOCK_CELLS = 2**14, 2**21
+_FAR = 1.0  # in ranks as a standard normal; nearer to its estimate, a large cell is a real extreme
+_screen, _impute, _inspect = (
+    serial_lapack(jax.jit(step))
+    for step in (cells.screen_cells, cells.impute_cells, cell_model.inspect)
+)
+
+
+class _View(NamedTuple):
+    """A table through one scaler, and its cell model there."""
+
+    scaler: scaling.Scaler
+    screen: Screen
+
+    @classmethod
+    def of(cls, scaler: scaling.Scaler, sample: np.ndarray) -> "_View":
+        return cls(scaler, _screen(scaler(sample), np.ones(len(sample), bool)))
+
+    def flags(self, rows: np.ndarray, binary: np.ndarray) -> np.ndarray:
+        opened = self.screen._replace(evidence=self.screen.evidence._replace(suspected=np.True_))  # type: ignore[arg-type]
+        found = _impute(opened, self.scaler(rows), np.ones(len(rows), bool), binary)  # type: ignore[arg-type]
+        return np.asarray(found.flagged)
+
+    def estimates(self, rows: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        blanked = np.where(unknown, np.nan, self.scaler(rows))
+        found = _inspect(self.screen.model, blanked, np.ones(len(rows), bool))  # type: ignore[arg-type]
+        return np.nan_to_num(found.estimate)  # the median, where too little of the row is left
+
+
+def repair_numbers(
+    numbers: np.ndarray, random: np.random.Generator
+) -> tuple[Evidence, dict[int, Change]]:
+    """Repairs a matrix in place if it looks tampered with, and gives each column's changes."""
+    sample = numbers[np.sort(random.permutation(len(numbers))[:_SAMPLE_ROWS])]
+    ranks, sizes = (
+        _View.of(fit([sample], guarded=False), sample) for fit in (scaling.quantile, scaling.zscore)
+    )
+    evidence = (sizes if sizes.screen.evidence.suspected else ranks).screen.evidence
+    if not evidence.suspected:
+        return evidence, {}
+
+    binary = np.asarray(cells.binary_columns(sample, np.ones(len(sample), bool)))  # type: ignore[arg-type]
+    sound = np.where(ranks.flags(sample, binary) | sizes.flags(sample, binary), np.nan, sample)
+    redrawn = _View.of(scaling.quantile([sound], guarded=False), sample)
+    size = min(len(sample), max(1, _BLOCK_CELLS // numbers.shape[1]))
+    flagged = np.zeros(numbers.shape, bool)
+    for start in range(0, len(numbers), size):
+        block = numbers[start : start + size]
+        rows = np.pad(block, ((0, size - len(block)), (0, 0)), mode="edge")
+        odd = ranks.flags(rows, binary) | redrawn.flags(rows, binary)
+        large = sizes.flags(rows, binary)
+        estimates = redrawn.estimates(rows, odd | large)
+        odd |= large & (np.abs(estimates - redrawn.scaler(rows)) > _FAR)
+        flagged[start : start + size] = odd[: len(block)]
+        np.copyto(block, estimates[: len(block)], where=odd[: len(block)])
+
+    changes = {}
+    for column in np.flatnonzero(flagged.any(axis=0)).tolist():
+        at = np.flatnonzero(flagged[:, column])
+        values = redrawn.scaler.inverse(numbers[at, column], column)
+        numbers[at, column] = values = values.round() if _whole(sound[:, column]) else values
+        changes[column] = Change(at, values)
+    return evidence, changes
+
+
+def _whole(column: np.ndarray) -> bool:
+    """Tells a column of whole numbers, though some noise in it may have gone unseen."""
+    known = column[~np.isnan(column)]
+    return bool(np.count_nonzero(known == known.round()) >= 0.95 * len(known))
