@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Shaped
 
 from fedjax_guard.checks import require
 from fedjax_guard.shuffle import uniform
@@ -23,9 +23,9 @@ class Packet(NamedTuple):
         steps: The size of a step in each block of 256 values; None without quantisation.
     """
 
-    indices: Int[Array, " kept"] | None
-    values: Shaped[Array, " kept"]
-    steps: Float[Array, " blocks"] | None
+    indices: Int[ArrayLike, " kept"] | None
+    values: Shaped[ArrayLike, " kept"]
+    steps: Float[ArrayLike, " blocks"] | None
 
     def expand(self, size: int) -> Float[Array, " size"]:
         """Gives the vector that the packet stands for."""

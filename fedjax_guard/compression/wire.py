@@ -40,11 +40,11 @@ def message_bytes(compressor: Compressor, size: int, statistics: int = 0) -> int
 
 def encode(compressor: Compressor, size: int, message: Message) -> bytes:
     """Writes a message about a model of `size` weights."""
-    indices, values, steps = message.packet
+    listed, values, steps = message.packet
     statistics = _words(message.statistics)
     fields = _fields(compressor, size, len(statistics))
     (_, low), (places, _) = fields[-2:]
-    marks, indices = np.zeros(places, int), np.asarray(() if indices is None else indices, int)
+    marks, indices = np.zeros(places, int), np.asarray(() if listed is None else listed, int)
     marks[(indices >> low) + _spacing(len(indices), low)] = 1
     values = _words(values) if steps is None else np.asarray(values) + _offset(compressor)
     numbers = [message.rows], statistics, _words(() if steps is None else steps), values, indices

@@ -21,7 +21,7 @@ from fedjax_guard.federated.controls import Controls, Scaffold
 from fedjax_guard.federated.exchange import Exchange
 from fedjax_guard.federated.local import Trainer
 from fedjax_guard.federated.mesh import all_devices, chunk_for, map_over, replicate
-from fedjax_guard.federated.ranking import Ranking, Standings
+from fedjax_guard.federated.ranking import Ranking
 from fedjax_guard.federated.retuning import Tuner
 from fedjax_guard.federated.routine import Outcome, Protection, Routine, Slot
 from fedjax_guard.federated.selection import Selector, everyone
@@ -40,7 +40,7 @@ class State(NamedTuple):
     controls: Controls | None = None
     residuals: Float[Array, "clients weights"] | None = None
     rates: Float[Array, " clients"] | None = None
-    standings: Standings | None = None
+    standings: PyTree = None
 
 
 class Report(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from fedjax_guard.compression import Compressor
 from fedjax_guard.federated.clients import Clients
@@ -71,11 +71,11 @@ class Outcome(NamedTuple):
 
     vector: Float[Array, " params"]
     loss: Float[Array, ""]
-    control: Float[Array, " params"] | None
-    residual: Float[Array, " weights"] | None
-    rate: Float[Array, ""] | None
-    accuracy: Float[Array, ""] | None
-    model: Float[Array, " params"] | None
+    control: PyTree
+    residual: PyTree
+    rate: PyTree
+    accuracy: PyTree
+    model: PyTree
 
 
 class Routine(NamedTuple):
@@ -143,7 +143,8 @@ class Routine(NamedTuple):
         """
         assert self.compressor is not None
         decoded = self.compressor.compress(key, vector[:weights]).expand(weights)
-        return vector.at[:weights].set(decoded.astype(vector.dtype))
+        # Not `.at[:weights]`: a whole slice has empty indices, on which JAX 0.11 crashes.
+        return lax.dynamic_update_slice(vector, decoded.astype(vector.dtype), (0,))
 
     def _with_feedback(
         self, key: PRNGKeyArray, vector: Array, residual: Array, step_size: Array
@@ -153,7 +154,7 @@ class Routine(NamedTuple):
         The residual is kept in units of the step size, so that a schedule shrinks it too. Otherwise
         the last rounds, which should settle the model, would send the long steps of the first.
         """
-        owed = vector.at[: len(residual)].add(step_size * residual)
+        owed = vector + jnp.pad(step_size * residual, (0, len(vector) - len(residual)))
         sent = self.transmit(key, owed, len(residual))
         unsent = (owed - sent)[: len(residual)] / step_size
         sound = jnp.isfinite(jnp.sum(owed**2)) & (step_size > 0)
@@ -166,8 +167,10 @@ class Routine(NamedTuple):
         if isinstance(self.trainer, Scaffold):
             return self.trainer.train(*arguments, correction)
         if unprotected := self.protection.unprotected:
-            return *lax.cond(slot.malicious, unprotected, self.trainer, *arguments), None
-        return *self.trainer(*arguments), None
+            trained, loss = lax.cond(slot.malicious, unprotected, self.trainer, *arguments)
+        else:
+            trained, loss = self.trainer(*arguments)
+        return trained, loss, None
 
 
 def _stream(slot: Slot, stage: int) -> PRNGKeyArray:
