@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax.tree_util import Partial
 
 from fedjax_guard import federated, models, swarm
 from fedjax_guard.compression import Compressor
 from fedjax_guard.defenses import audit, robust
-from fedjax_guard.errors import InputError
 from fedjax_guard.federated import ranking, retuning
 from fedjax_guard.models.adapter import with_offsets
 from fedjax_guard.workflow import parts, traced
@@ -24,8 +22,6 @@ from fedjax_guard.workflow.metering import meter_for
 from fedjax_guard.workflow.preparation import Prepared
 from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS
 from fedjax_guard.workflow.splitting import split_of
-
-_MOST_RESIDUALS = 2**29
 
 
 @jax.tree_util.register_static
@@ -64,13 +60,7 @@ class Engine(NamedTuple):
 
     def init(self, variables: models.Variables) -> federated.State:
         """Gives the state before the first round."""
-        clients, weights = self.shape.clients, optax.tree.size(variables.params)
-        if self.shape.compressor and clients * weights > _MOST_RESIDUALS:
-            raise InputError(
-                f"--compress keeps what each client has not yet sent: {weights:,} weights for each "
-                f"of {clients:,} clients is past the limit of {_MOST_RESIDUALS:,} in all."
-            )
-        return self._federation().init(variables, clients)
+        return self._federation().init(variables, self.shape.clients)
 
     @jax.jit
     def step(self, *arguments: Any) -> tuple[federated.State, federated.Report]:

@@ -63,6 +63,9 @@ def _of_a_round(config: Config, features: int, classes: int, sizes: np.ndarray) 
         f"a model of {weights:,} weights in training. Lower --hidden": 8 * weights,
         f"{senders:,} updates of {weights:,} weights. {fewer}, or --hidden": senders * weights,
         f"the distances between {senders:,} updates. {fewer}": 2 * senders**2 * compared,
+        f"what {len(sizes):,} clients have not yet sent under --compress. Lower --clients": (
+            3 * len(sizes) * weights * (config.compress != "none")
+        ),
         f"a batch of {batch:,} rows. Lower --batch_size": 2 * batch * sum(config.hidden or ()),
     }
 
