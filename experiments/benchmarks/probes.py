@@ -16,13 +16,11 @@ import numpy as np
 import fedjax_guard
 from fedjax_guard import defenses, rpca
 
-_PATIENCE_SECONDS = 10
 
-
-def timed(call: Callable[[], Any]) -> dict[str, float]:
-    """Gives the time of the first call, and the best of up to seven more."""
+def timed(call: Callable[[], Any], patience: float = 10) -> dict[str, float]:
+    """Gives the time of the first call, and the best of up to seven more in `patience` seconds."""
     seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) < 8 and sum(seconds[1:]) < _PATIENCE_SECONDS):
+    while len(seconds) < 2 or (len(seconds) < 8 and sum(seconds[1:]) < patience):
         started = time.perf_counter()
         jax.block_until_ready(call())
         seconds.append(time.perf_counter() - started)

@@ -1,0 +1,60 @@
+"""Each public function and estimator, as a script would call it on a table of NumPy arrays."""
+
+import json
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from experiments.benchmarks.probes import timed
+from fedjax_guard import defenses, elm, rpca
+
+HIDDEN, TOLERANCE = 1024, 1e-4
+_PATIENCE_SECONDS = 1
+
+
+def _key() -> jax.Array:
+    return jax.random.key(0)
+
+
+def _halves(features: np.ndarray, labels: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+    return list(zip(np.array_split(features, 2), np.array_split(labels, 2), strict=True))
+
+
+def _machine(*table: Any) -> elm.Model:
+    return elm.fit(_key(), *table, HIDDEN)
+
+
+# (features, labels, classes) -> the call. What is done on the way to the call is not timed.
+FUNCTIONS: dict[str, Callable[..., Callable[[], Any]]] = {
+    "rpca.ialm": lambda x, *_: partial(rpca.ialm, x, tol=TOLERANCE),
+    "rpca.momentum_ialm": lambda x, *_: partial(rpca.momentum_ialm, x, tol=TOLERANCE),
+    "rpca.fit_subspace": lambda x, *_: partial(rpca.fit_subspace, x),
+    "rpca.project": lambda x, *_: partial(
+        rpca.project, rpca.fit_subspace(rpca.ialm(x[:2000]).low_rank), x
+    ),
+    "defenses.repair_cells": lambda x, *_: partial(defenses.repair_cells, x),
+    "defenses.repair_labels": lambda *table: partial(defenses.repair_labels, _key(), *table),
+    "elm.fit": lambda *table: partial(_machine, *table),
+    "elm.predict": lambda x, *rest: partial(elm.predict, _machine(x, *rest), x),
+    "elm.select_features": lambda x, y, classes: partial(
+        elm.select_features, _key(), *_halves(x, y), classes, 64, steps=4
+    ),
+    "elm.tune": lambda x, y, classes: partial(
+        elm.tune, _key(), *_halves(x, y), classes, steps=2, widths=(128, 256)
+    ),
+}
+
+
+def function(path: str, name: str) -> dict[str, float]:
+    """Times one of the functions."""
+    with np.load(path) as table:
+        features, labels = table["features"], table["labels"]
+    return timed(FUNCTIONS[name](features, labels, int(labels.max()) + 1), _PATIENCE_SECONDS)
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))
