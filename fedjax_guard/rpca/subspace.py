@@ -126,5 +126,7 @@ def _project(subspace: Subspace, rows: Array, observed: Array | None) -> Project
         whole = ~jnp.isnan(masked(cells, known)).any(axis=1, keepdims=True)
         return jnp.where(whole, low_rank, jnp.nan), ()
 
-    low_rank, _ = sweep(split, (rows, observed), jnp.zeros_like(rows), cells=_BLOCK_CELLS)
+    # Each block builds the filters anew, which costs what a square of rows does.
+    cells = max(_BLOCK_CELLS, 8 * vectors.size)
+    low_rank, _ = sweep(split, (rows, observed), jnp.zeros_like(rows), cells=cells)
     return Projection(low_rank, masked(rows - low_rank, observed))
