@@ -8,7 +8,16 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["library.md", "extending.md", "labels.md", "split-learning.md", "swarm.md", "elm.md"]
+    "page",
+    [
+        "library.md",
+        "extending.md",
+        "labels.md",
+        "split-learning.md",
+        "swarm.md",
+        "elm.md",
+        "estimators.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

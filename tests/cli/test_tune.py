@@ -87,7 +87,7 @@ def test_candidates_that_train_together_score_as_train_does(flows, small):
 
 
 def test_test_rows_have_no_say(flows, small, monkeypatch):
-    monkeypatch.setattr(fedjax_guard.api, "write_report", lambda *_: None)
+    monkeypatch.setattr("fedjax_guard.api.write_report", lambda *_: None)
     config = small | HELD | {"compress": "topk"}
     ranges, options = {"learning_rate": "0.001..0.1"}, {"population": 4, "steps": 1}
     first = fedjax_guard.tune(config, ranges, data=flows, **options)
