@@ -67,6 +67,7 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
             f"--{flag}: the study sets that for each run. Use --stages or --baselines."
         )
     defaults: dict[str, Any] = {"defenses": "none", "score_train": True}
+    defaults |= {"frequencies": 0, "balance": 0}  # the paper's DNN is a plain one
     base = Config(**defaults | given)
     pooled = {"algorithm": "pooled", "aggregator": None, "hidden": None}
     runs = {

@@ -25,6 +25,8 @@ _DEFAULTS: dict[str, Any] = {
     "attackers": 1,
     "aggregator": "mean",
     "rounds": 10,
+    "frequencies": 0,
+    "balance": 0,
 }
 
 

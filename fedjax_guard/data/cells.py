@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -27,9 +28,9 @@ _PLAIN = r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$"
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0*")
 _NEGATIVE = re.compile(r"\((.+)\)|([^+-]+)-")  # as spreadsheets and ledgers write it
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+(\.\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d+)?")
 _DOTTED_WHOLE = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3}){1,2}")  # more groups may be an address
-_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([. \u00a0\u202f]\d{3})+,\d+")
+_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([. ]\d{3})+,\d+")
 _SURE_POINT = r"^[+-]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d{1,2}|\d{4,}))$"
 _SURE_DOTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3}){2}$"
 _TELLING_ROWS = 1000
@@ -71,7 +72,7 @@ def key(name: str) -> str:
         >>> key(" DDoS "), key("1.0")
         ('ddos', '1')
     """
-    return _tidy(name).casefold()
+    return unicodedata.normalize("NFKC", _tidy(name)).casefold()
 
 
 def _tidy(name: str) -> str:
@@ -100,15 +101,15 @@ def categories(cells: np.ndarray) -> Categories:
 def _merged(spellings: Sequence[str], codes: np.ndarray) -> Categories:
     spellings = [_tidy(spelling) for spelling in spellings]
     counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
-    commonest: dict[str, str] = {}
+    keys, commonest = [key(spelling) for spelling in spellings], dict[str, str]()
     for index in np.argsort(-counts, kind="stable"):
-        commonest.setdefault(spellings[index].casefold(), spellings[index])
-    keys = sorted(commonest.keys() - {""})
-    if all(re.match(_PLAIN, name) for name in keys):
-        keys.sort(key=float)
-    order = {name: code for code, name in enumerate(keys)}
-    merged = np.array([*(order.get(name.casefold(), -1) for name in spellings), -1], np.int32)
-    return Categories(tuple(commonest[name] for name in keys), merged[codes])
+        commonest.setdefault(keys[index], spellings[index])
+    distinct = sorted(commonest.keys() - {""})
+    if all(re.match(_PLAIN, name) for name in distinct):
+        distinct.sort(key=float)
+    order = {name: code for code, name in enumerate(distinct)}
+    merged = np.array([*(order.get(name, -1) for name in keys), -1], np.int32)
+    return Categories(tuple(commonest[name] for name in distinct), merged[codes])
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -239,7 +240,8 @@ def _has_decimal_comma(cell: str) -> bool:
 
 def _bare(cell: str) -> tuple[str, float]:
     """Takes a cell's brackets and signs of currency or percentage off, as a factor."""
-    cell = re.sub(r"\s?[$€£¥]\s?", "", cell.strip().casefold().replace("\u2212", "-"))
+    cell = unicodedata.normalize("NFKC", cell).strip().casefold().replace("\u2212", "-")
+    cell = re.sub(r"\s?[$€£¥]\s?", "", cell)
     negative = _NEGATIVE.fullmatch(cell)
     cell, sign = (negative[1] or negative[2], -1) if negative else (cell, 1)
     return cell.removesuffix("%").strip(), sign / 100 if cell.endswith("%") else sign

@@ -32,6 +32,8 @@ def read_layout(path: Path, header: bool | None) -> Layout:
         raise InputError(_NOT_UTF8) from error
     if not any(map(str.strip, lines)):
         raise InputError("the file is empty.")
+    if lines[0].startswith(('{"', "[{")):
+        raise InputError("this is JSON. Save it as CSV, or have Zeek write its default format.")
     return find_layout(lines, header)
 
 

@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(lines: list[str], header: bool | None) -> Layout:
-    """Reads the layout off a file's first lines. Only lines above a header are ever skipped.
+    """Reads the layout off a file's first lines. Only titles above the table are skipped.
 
     Example:
         >>> find_layout(["Flows in May", "bytes;label", "1,5;scan", "?;benign"], None)[:4]
@@ -62,7 +62,8 @@ def find_layout(lines: list[str], header: bool | None) -> Layout:
     width, _ = _usual_width(rows)
     found = None if header is False else _header_line(rows, width)
     header = found is not None if header is None else header
-    start = min(rows) if found is None else found
+    untitled = (line for line, row in rows.items() if not _is_title(row, width))
+    start = next(untitled) if found is None else found
     first = rows[start]
     while len(first) > width and not first[-1]:
         first = first[:-1]
@@ -71,6 +72,10 @@ def find_layout(lines: list[str], header: bool | None) -> Layout:
         width = len(names)
     data = min((line for line in rows if line > start), default=len(lines)) if header else start
     return Layout(delimiter, start, header, names, lines[:data], width, _mean_length(lines[data:]))
+
+
+def _is_title(row: list[str], width: int) -> bool:
+    return 2 * len(row) <= width and cells.is_word(row[0])
 
 
 def _mean_length(lines: list[str]) -> float:

@@ -16,7 +16,7 @@ TIME, ADDRESS, IDENTIFIER = "time stamps", "addresses", "identifiers"
 
 _SIDE = "(src|dst|source|dest|destination|orig|resp|client|server|remote|local)"
 _NAMES = {
-    TIME: r"(.* )?(time ?stamp|date ?time|epoch)( .*)?|(.* )?(ts|date|[sl]time)|time"
+    TIME: r"(.* )?(time ?stamp|date ?time|epoch)( .*)?|(.* )?(ts|date|[sl]time)|time|seen"
     r"|(.* )?(start|end|first|last|frame|event|capture|unix|utc) ?(time|seen)( \w+)?",
     ADDRESS: rf"(.* )?({_SIDE} ?)?(ip|ipv[46]|mac)( ?addr(ess)?)?|(ip|eth) {_SIDE}( host)?|[sd]addr"
     rf"|(.* )?{_SIDE} ?(addr|address|host|h)",

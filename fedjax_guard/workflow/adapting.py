@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config, fill
 
-_FEW_COLUMNS = 32
+_FEW_FEATURES, _MANY_ROWS = 32, 5000
 _FREQUENCIES = 8
 _BALANCE = 0.1
 _MOST_LIFT = 20
@@ -19,14 +18,14 @@ def may_read_rows(config: Config) -> bool:
 
 
 def settle_on_rows(
-    given: Config, config: Config, table: Table, counts: np.ndarray, stepwise: bool
+    given: Config, config: Config, features: int, counts: np.ndarray, stepwise: bool
 ) -> Config:
     """Settles the options that were not `given`.
 
     Args:
         given: The config as the user wrote it.
         config: The same, settled.
-        table: The run's table.
+        features: How many numbers and indicators the model reads.
         counts: The training rows of each class.
         stepwise: Whether the model trains by gradient steps.
     """
@@ -36,7 +35,8 @@ def settle_on_rows(
         raise InputError("--balance counts each class's rows, which --privacy forbids. Drop one.")
     if not stepwise or not may_read_rows(config):
         return config
-    if config.model == "mlp" and given.hidden is None and 0 < len(table.names) <= _FEW_COLUMNS:
+    narrow = features <= _FEW_FEATURES and counts.sum() >= _MANY_ROWS  # on fewer, waves overfit
+    if narrow and config.model == "mlp" and given.hidden is None:
         config = fill(config, frequencies=_FREQUENCIES)
     # N-BaIoT's two rare classes are one and the same row, which no weight could tell apart.
     if config.dataset != "nbaiot" and class_offsets(counts, _BALANCE).any():

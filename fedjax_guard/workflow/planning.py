@@ -131,7 +131,7 @@ def _settle_on(
     if config.device_profile:
         profile_of(config, found.clients)
     stepwise = not fits_at_once(config, len(classes))
-    config = settle_on_rows(given, config, table, found.counts, stepwise)
+    config = settle_on_rows(given, config, found.features, found.counts, stepwise)
     check_memory(config, table, found.features, found.sizes)
     return config, found
 

@@ -40,6 +40,7 @@ SAME_TABLE = {
     "old mac": (HEADER + ROWS).replace("\n", "\r"),
     "mixed line ends": HEADER + ROWS.replace("\n", "\r\n", 1),
     "lines of spaces": HEADER + ROWS.replace("\n", "\n  \n") + ",,\n",
+    "no-break space": HEADER + ROWS.replace("8276", "8\u00a0276"),
     "ledger": HEADER + ROWS.replace("-2.25", "(2.25)"),
     "tabs": (HEADER + ROWS).replace(",", "\t"),
     "padded": (HEADER + ROWS).replace(",", " , "),
@@ -72,6 +73,10 @@ def test_without_a_header_the_first_row_is_data(read, first):
     assert "first row as data" in table.notes[0]
 
 
+def test_a_title_may_stand_above_a_table_without_a_header(read):
+    assert read("Flows in May\n" + ROWS).numbers.tolist() == NUMBERS
+
+
 def test_one_unreadable_cell_does_not_make_a_header(read):
     assert len(read("1,#REF!,3,scan\n" + "1,2,3,benign\n" * 3)) == 4
 
@@ -101,10 +106,14 @@ def test_the_header_option_overrules_the_guess(read):
         (HEADER + ROWS + '1,2,"scan\n' + ROWS, "quot"),
         ((HEADER + ROWS).encode("utf-16"), "UTF-8"),
         (HEADER + '"1,234",2,scan\n5,6,benign\n', "decimals or thousands"),
+        ('{"ts":1.5,"proto":"tcp"}\n', "JSON"),
+        ("a,label\n" + "1,scan,\n" * 100 + "2,benign,7\n", "past the last column"),
+        ("," * 4096 + "label\n" + "1," * 4096 + "scan\n", "limit is 4,096"),
         ("", "empty"),
         (" \n\n", "empty"),
         (HEADER, "no rows"),
     ],
+    ids=lambda value: value[-24:],
 )
 def test_a_broken_file_is_refused_with_its_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -115,6 +124,18 @@ def test_cells_mean_the_same_far_down_the_file(read):
     table = read("a;b;label\n" + "1;2;0\n" * FAR + "1,5;?;attack\n")
     np.testing.assert_array_equal(table.numbers[-1], [1.5, np.nan])
     assert table.labels.names == ("0", "attack")
+
+
+def test_a_columns_kind_is_that_of_most_of_its_cells_wherever_they_stand(read):
+    table = read("a,b,label\n" + "-,wait,x\n" * 1500 + "http,2.5,y\n" * 2000)
+    assert (table.names, table.text["a"].names) == (("b",), ("-", "http"))
+    np.testing.assert_array_equal(table.numbers[[0, -1], 0], [np.nan, 2.5])
+    assert "b (1,500)" in table.notes[0]
+
+
+def test_one_decimal_comma_does_not_turn_decimal_points_into_thousands(read):
+    table = read("a;label\n1.234;x\n0.5;y\n1,5;x\n")
+    np.testing.assert_allclose(table.numbers[:, 0], [1.234, 0.5, 1.5])
 
 
 def test_unreadable_cells_are_missing_and_noted(read):
