@@ -1,6 +1,7 @@
 """Gets the columns of the data that a config names, or of a sample of its rows."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,7 +66,7 @@ def recognise(columns: tuple[str, ...]) -> str:
 
 
 def _read(config: Config, data: Any, progress: Progress) -> Gathered:
-    source = open_source(data, config.header, config.label or "label")
+    source = _watched(open_source(data, config.header, config.label or "label"), progress)
     recipe = recipe_for(config.dataset or recognise(source.names), source.names) or NO_RECIPE
     group = _own_names(source, recipe, config.client_column or recipe.group)
     label = _own_names(source, recipe, config.label or recipe.label)
@@ -81,11 +82,9 @@ def _read(config: Config, data: Any, progress: Progress) -> Gathered:
 
     def batches(names: Sequence[str]) -> Iterator[Cells]:
         rows = 0
-        for number, batch in enumerate((sample or source).batches(names)):
+        for batch in (sample or source).batches(names):
             rows += len(batch[names[0]])
             capacity.require_room(source.name, rows, len(names), free)  # it may be compressed
-            if number >= _QUIET_BATCHES:
-                progress.work("reading rows", rows, None)
             yield batch
 
     verbatim = [*label, *group, *_own_names(source, recipe, config.time_column, *recipe.text)]
@@ -93,6 +92,20 @@ def _read(config: Config, data: Any, progress: Progress) -> Gathered:
     if sample and len(sample.places) < sample.rows:
         notes.append(note_on_sample(len(sample.places), sample.rows))
     return Gathered(source.name, columns, notes, sample)
+
+
+def _watched(source: Source, progress: Progress) -> Source:
+    """Makes a source report how far each long reading of it has got."""
+
+    def read(names: Sequence[str]) -> Iterator[Cells]:
+        rows = 0
+        for number, batch in enumerate(source.read(names)):
+            rows += len(batch[names[0]])
+            if number >= _QUIET_BATCHES:
+                progress.work("reading rows", rows, None)
+            yield batch
+
+    return dataclasses.replace(source, read=read)
 
 
 def _own_names(source: Source, recipe: Recipe, *wanted: str | None) -> list[str]:
