@@ -76,9 +76,14 @@ def key(name: str) -> str:
 
 
 def _tidy(name: str) -> str:
-    name = name.strip().strip("\0")
+    name = _unquoted(name).strip().strip("\0")
     whole = _WHOLE.fullmatch(name)
     return whole[1] or whole[2] if whole else name
+
+
+def _unquoted(cell: str) -> str:
+    """Takes off the quotation marks that a CSV reader leaves when a space stands before them."""
+    return cell.strip()[1:-1] if cell.startswith(' "') and cell.rstrip().endswith('"') else cell
 
 
 def categories(cells: np.ndarray) -> Categories:
@@ -240,7 +245,7 @@ def _has_decimal_comma(cell: str) -> bool:
 
 def _bare(cell: str) -> tuple[str, float]:
     """Takes a cell's brackets and signs of currency or percentage off, as a factor."""
-    cell = unicodedata.normalize("NFKC", cell).strip().casefold().replace("\u2212", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().strip('"').casefold().replace("\u2212", "-")
     cell = re.sub(r"\s?[$€£¥]\s?", "", cell)
     negative = _NEGATIVE.fullmatch(cell)
     cell, sign = (negative[1] or negative[2], -1) if negative else (cell, 1)

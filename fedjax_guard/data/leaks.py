@@ -6,7 +6,7 @@ scores well on the capture and on nothing else. No label is read here.
 
 import collections
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from fedjax_guard.data.cells import Columns
 TIME, ADDRESS, IDENTIFIER = "time stamps", "addresses", "identifiers"
 
 _SIDE = "(src|dst|source|dest|destination|orig|resp|client|server|remote|local)"
+_UNIT = "( (s|sec|ms|us|ns|utc|unix|epoch|relative))?"
 _NAMES = {
-    TIME: r"(.* )?(time ?stamp|date ?time|epoch)( .*)?|(.* )?(ts|date|[sl]time)|time|seen"
-    r"|(.* )?(start|end|first|last|frame|event|capture|unix|utc) ?(time|seen)( \w+)?",
-    ADDRESS: rf"(.* )?({_SIDE} ?)?(ip|ipv[46]|mac)( ?addr(ess)?)?|(ip|eth) {_SIDE}( host)?|[sd]addr"
-    rf"|(.* )?{_SIDE} ?(addr|address|host|h)",
+    TIME: rf"((.* )?(time ?stamp|date ?time|ts|date|[sl]time)|time|seen|epoch){_UNIT}"
+    rf"|(.* )?(start|end|first|last|frame|event|capture|unix|utc) ?(time|seen){_UNIT}",
+    ADDRESS: rf"((id|arp|eth|ip|ipv[46]) )?{_SIDE} ?((proto )?ip(v[46])?|mac|addr(ess)?|host|h)"
+    rf"( ?addr(ess)?)?|(ip|ipv[46]|mac|eth) ?({_SIDE}|addr(ess)?)|[sd]addr",
     IDENTIFIER: r"(.* )?(u?uid|guid)|(flow|session|device|sensor|user|host|node|row|record) ?id",
 }
+_PARTS_OF_TIMES = {"year", "month", "day", "hour", "minute", "second"}
 _NAMES_OF_COUNTERS = r"(.* )?(id|no|index|idx|unnamed \d+)"
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -47,14 +49,16 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced))
 
 
-def by_name(names: Iterable[str]) -> dict[str, str]:
+def by_name(names: Collection[str]) -> dict[str, str]:
     """Gives the kind of each column whose name gives it away. No row is read."""
-    return {
+    kinds = {
         name: kind
         for name in names
         for kind, pattern in _NAMES.items()
         if re.fullmatch(pattern, words(name))
     }
+    parts = [name for name in names if words(name) in _PARTS_OF_TIMES]
+    return kinds | dict.fromkeys(parts, TIME) if len(parts) > 2 else kinds
 
 
 def by_cells(columns: Columns) -> dict[str, str]:

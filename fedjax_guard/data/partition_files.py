@@ -21,7 +21,11 @@ def save_partition(path: Path, table: Table, partition: Partition, test_rows: np
     """Writes each client's rows in its own order, and then the test rows of the same source."""
     places = table.places()
     try:
-        if path.exists() and open_source(path, header=True).names != _HEADER:
+        if (
+            path.exists()
+            and path.stat().st_size
+            and open_source(path, header=True).names != _HEADER
+        ):
             raise InputError("that file holds something else. Name a new one.")
         with atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             lines = csv.writer(file, lineterminator="\n")
@@ -67,12 +71,16 @@ def _read(path: str, source_rows: int) -> tuple[np.ndarray, np.ndarray, cells.Ca
     )
     part = parts[0].among(["train", "test"]) if parts else np.zeros(len(places))
     for wrong, fault in (
-        (~np.isin(places, np.arange(source_rows)), f"needs a row from 0 to {source_rows - 1:,}"),
+        (
+            places != places.round().clip(0, source_rows - 1),
+            f"needs a row from 0 to {source_rows - 1:,}",
+        ),
         (part < 0, "needs train or test as its part"),
         ((part == 0) & (clients.codes < 0), "needs a client"),
     ):
         if wrong.any():
             raise InputError(f"entry {wrong.argmax() + 1:,} {fault}. Is it for other data?")
-    if (counts := np.bincount(places.astype(int))).max() > 1:
-        raise InputError(f"row {counts.argmax()} is listed twice.")
+    distinct, counts = np.unique(places, return_counts=True)
+    if counts.max() > 1:
+        raise InputError(f"row {distinct[counts.argmax()]:.0f} is listed twice.")
     return places.astype(int), part == 1, clients

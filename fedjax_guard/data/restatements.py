@@ -41,6 +41,7 @@ def by_cells(table: Table, rows: np.ndarray, benign: str | None) -> list[str]:
     large = np.flatnonzero(np.bincount(labels) >= _ANCHOR_SHARE * len(rows))
     anchors = np.array([classes.index(benign)]) if benign in classes else large
     spellings = {words(name) for name in classes}
+    beginnings = tuple(f"{name} " for name in spellings if cells.is_word(name))
     one_hot = [name for name in table.names if words(name).removeprefix("is ") in spellings]
     found = []
     for name, codes, are_codes in _few_valued(table, rows):
@@ -54,7 +55,7 @@ def by_cells(table: Table, rows: np.ndarray, benign: str | None) -> list[str]:
         if (
             re.fullmatch(f"{_NAMES}|{_NAMES_OF_EITHER}", words(name))
             or (name in one_hot and len(one_hot) > 1)
-            or any(words(value) in spellings for value in values if cells.is_word(value))
+            or any(f"{words(value)} ".startswith(beginnings) for value in values)
         ):
             restates = _is_rough_copy(counts, named=bool(by_name([name])))
         else:

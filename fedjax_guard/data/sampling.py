@@ -29,7 +29,7 @@ def sample_strata(sizes: np.ndarray, max_rows: int | None) -> list[np.ndarray]:
         return [np.arange(size) for size in sizes]
     if max_rows < len(sizes):
         raise InputError(
-            f"--max_rows={max_rows}: fewer than the {len(sizes):,} pairs of device and class."
+            f"--max_rows={max_rows}: too few for {len(sizes):,} pairs of device and class, or more."
         )
     floor = np.minimum(sizes, max(1, int(_EQUAL_SHARE * max_rows / len(sizes))))
     spare = np.cumsum(sizes - floor)
@@ -62,13 +62,14 @@ class Sample:
     def __init__(self, source: Source, strata: Sequence[str], max_rows: int) -> None:
         """Counts the rows of each stratum. `strata` names the device's column, and the label's."""
         self._source, self._strata = source, strata
-        sizes = collections.Counter[_Stratum]()
+        sizes, self.rows, self.places = collections.Counter[_Stratum](), 0, np.zeros(0, int)
         for batch in source.batches(strata):
-            sizes.update({stratum: len(rows) for stratum, rows in self._members(batch)})
-            if len(sizes) > 2 * max_rows + 2:
-                break  # too many, even without those that have no label
-        self.rows, self.places = sizes.total(), np.zeros(0, int)
-        labelled = [stratum for stratum in sizes if stratum[-1] not in ("", "?")]
+            self.rows += len(batch[strata[0]])
+            found = self._members(batch)
+            sizes.update({each: len(rows) for each, rows in found if each[-1] not in ("", "?")})
+            if len(sizes) > max_rows:
+                break  # and be refused
+        labelled = list(sizes)
         ranks = [
             cells.categories(np.array(keys, object)).codes for keys in zip(*labelled, strict=True)
         ]

@@ -201,7 +201,7 @@ class TrainingOptions:
     frequencies: int | None = option(
         None,
         whole(0, 16),
-        "The sine waves of each column's rank that the MLP also reads. Unset: 8 on long, narrow tables.",
+        "Sine waves of each rank that the MLP also reads. Unset: 8 on long, narrow tables.",
     )
     balance: float | None = option(
         None,

@@ -41,6 +41,7 @@ SAME_TABLE = {
     "mixed line ends": HEADER + ROWS.replace("\n", "\r\n", 1),
     "lines of spaces": HEADER + ROWS.replace("\n", "\n  \n") + ",,\n",
     "no-break space": HEADER + ROWS.replace("8276", "8\u00a0276"),
+    "quoted after spaces": HEADER + ROWS.replace("8276,scan", ' "8276", "scan"'),
     "ledger": HEADER + ROWS.replace("-2.25", "(2.25)"),
     "tabs": (HEADER + ROWS).replace(",", "\t"),
     "padded": (HEADER + ROWS).replace(",", " , "),

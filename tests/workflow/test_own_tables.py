@@ -48,6 +48,7 @@ def mislabelled(column, share):
     return np.where(RANDOM.random(450) < share, RANDOM.permutation(column), column)
 
 
+RESTATED = "restatements of the label"
 LEAKS = {
     "unix seconds": ("x", SECONDS + 0.5, "time stamps"),
     "unix milliseconds": ("x", SECONDS * 1000, "time stamps"),
@@ -64,11 +65,12 @@ LEAKS = {
     "row numbers": ("x", ROWS + 1, "identifiers"),
     "shuffled row numbers": ("x", RANDOM.permutation(450), "identifiers"),
     "sparse keys": ("record_no", RANDOM.integers(10**6, size=450), "identifiers"),
-    "coarser": ("x", by_class(0, 1, 1), "restatements of the label"),
-    "renamed": ("x", by_class("a", "b", "c"), "restatements of the label"),
-    "finer": ("x", np.where(CLASS, 2 * CLASS + COIN, 0), "restatements of the label"),
-    "empty when benign": ("x", by_class("", "syn", "nmap"), "restatements of the label"),
-    "with errors": ("attack_cat", mislabelled(CLASS, 0.25), "restatements of the label"),
+    "coarser": ("x", by_class(0, 1, 1), RESTATED),
+    "renamed": ("x", by_class("a", "b", "c"), RESTATED),
+    "finer": ("x", np.where(CLASS, 2 * CLASS + COIN, 0), RESTATED),
+    "empty when benign": ("x", by_class("", "syn", "nmap"), RESTATED),
+    "finer in all": ("x", by_class("Benign-", "flood-", "scan-") + COIN.astype(str), RESTATED),
+    "with errors": ("attack_cat", mislabelled(CLASS, 0.25), RESTATED),
 }
 HONEST = {
     "a port that decides the class": ("dst_port", by_class(443, 80, 23)),
@@ -79,6 +81,8 @@ HONEST = {
     "a good category": ("x", mislabelled(by_class("a", "b", "c"), 0.1)),
     "a perfect measure": ("x", CLASS + RANDOM.random(450) / 2),
     "a duration": ("response_time", RANDOM.random(450)),
+    "a gap": ("frame.time_delta", RANDOM.random(450)),
+    "a count by address": ("N_IN_Conn_P_SrcIP", RANDOM.integers(100, size=450)),
     "sequence numbers": ("x", RANDOM.integers(2**32, size=450)),
     "bytes": ("orig_ip_bytes", RANDOM.integers(1500, size=450)),
     "message types": ("can_id", RANDOM.integers(20, size=450)),
