@@ -24,8 +24,9 @@ _MODULES = {
     **dict.fromkeys(("elm_fits", "selection"), "machines"),
     **dict.fromkeys(("labels", "label_quality"), "labels"),
     "tuning": "tuning",
+    "own_tables": "boosting",
 }
-_ON_REQUEST = ("scale", "optimizer_quality", "label_quality", "tuning")
+_ON_REQUEST = ("scale", "optimizer_quality", "label_quality", "own_tables", "tuning")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,7 @@ _DEFAULTS: dict[str, Any] = {
     "attackers": 1,
     "aggregator": "mean",
     "rounds": 10,
+    "local_epochs": 3,
     "frequencies": 0,
     "balance": 0,
 }

@@ -1,12 +1,19 @@
 """Adapts unset options to the training rows: few columns, few rows, or rare classes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from fedjax_guard.data.encoding import fit_encoding
+from fedjax_guard.data.partitions import Partition
+from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config, fill
+from fedjax_guard.workflow.learners import fits_at_once
 
 _FEW_FEATURES, _MANY_ROWS = 32, 5000
 _FREQUENCIES = 8
+_FEW_ROWS, _FEW_EPOCHS, _ROWS_A_COLUMN = 1000, 2, 3
 _BALANCE = 0.1
 _MOST_LIFT = 20
 _RARE_SHARE, _RARE_ROWS = 0.01, 30
@@ -17,30 +24,64 @@ def may_read_rows(config: Config) -> bool:
     return getattr(config, "privacy", None) in (None, "none")
 
 
-def settle_on_rows(
-    given: Config, config: Config, features: int, counts: np.ndarray, stepwise: bool
-) -> Config:
-    """Settles the options that were not `given`.
+class Census(NamedTuple):
+    """What planning needs to know of a deal.
 
-    Args:
-        given: The config as the user wrote it.
-        config: The same, settled.
-        features: How many numbers and indicators the model reads.
+    Attributes:
+        clients: Their names.
+        sizes: Their training rows.
         counts: The training rows of each class.
-        stepwise: Whether the model trains by gradient steps.
+        numbers: How many number columns the model reads.
+        features: How many numbers and indicators.
     """
+
+    clients: list[str]
+    sizes: np.ndarray
+    counts: np.ndarray
+    numbers: int
+    features: int
+
+
+def take_census(table: Table, partition: Partition) -> Census:
+    """Counts the training rows."""
+    rows, numbers = np.concatenate(list(partition.values())), len(table.names)
+    return Census(
+        clients=list(partition),
+        sizes=np.array([len(own) for own in partition.values()]),
+        counts=np.bincount(table.labels.codes[rows], minlength=len(table.labels.names)),
+        numbers=numbers,
+        features=numbers + sum(map(len, fit_encoding(table, rows).categories.values())),
+    )
+
+
+def settle_on_rows(given: Config, config: Config, census: Census) -> Config:
+    """Adapts those options of a settled `config` that the user's own, `given`, left unset."""
+    rows, stepwise = census.sizes.sum(), not fits_at_once(config, len(census.counts))
     if config.balance and not stepwise:
         raise InputError(f"--balance does not apply to --model={config.model}. Drop one.")
     if config.balance and not may_read_rows(config):
         raise InputError("--balance counts each class's rows, which --privacy forbids. Drop one.")
     if not stepwise or not may_read_rows(config):
         return config
-    narrow = features <= _FEW_FEATURES and counts.sum() >= _MANY_ROWS  # on fewer, waves overfit
-    if narrow and config.model == "mlp" and given.hidden is None:
-        config = fill(config, frequencies=_FREQUENCIES)
+    if config.model == "mlp" and census.features <= _FEW_FEATURES and rows >= _MANY_ROWS:
+        config = fill(config, frequencies=_FREQUENCIES)  # on fewer rows, they overfit
+    if config.model == "mlp" and given.hidden is None and rows < _FEW_ROWS:
+        config = _for_few_rows(given, config, census)
     # N-BaIoT's two rare classes are one and the same row, which no weight could tell apart.
-    if config.dataset != "nbaiot" and class_offsets(counts, _BALANCE).any():
+    if config.dataset != "nbaiot" and class_offsets(census.counts, _BALANCE).any():
         config = fill(config, balance=_BALANCE)
+    return config
+
+
+def _for_few_rows(given: Config, config: Config, census: Census) -> Config:
+    """Trains the default network less, since it has more weights than such a table has cells."""
+    config = config.replace(local_epochs=given.local_epochs or _FEW_EPOCHS)
+    server = given.algorithm, given.server_optimizer, given.server_momentum
+    if all(option is None for option in server):
+        config = config.replace(algorithm="fedavg", server_optimizer="sgd", server_momentum=None)
+    # From so few rows a column, the second look's cell model finds odd cells in honest rows.
+    if given.backdoor_guard is None and np.median(census.sizes) < _ROWS_A_COLUMN * census.numbers:
+        config = config.replace(backdoor_guard="none")
     return config
 
 

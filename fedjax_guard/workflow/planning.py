@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import optax
 
 from fedjax_guard.data.encoding import note_on_categories
@@ -14,7 +13,13 @@ from fedjax_guard.defenses import Repair
 from fedjax_guard.errors import InputError
 from fedjax_guard.models.adapter import is_flax
 from fedjax_guard.workflow import parts
-from fedjax_guard.workflow.adapting import may_read_rows, note_on_rare, settle_on_rows
+from fedjax_guard.workflow.adapting import (
+    Census,
+    may_read_rows,
+    note_on_rare,
+    settle_on_rows,
+    take_census,
+)
 from fedjax_guard.workflow.adversary import settle_attackers
 from fedjax_guard.workflow.blame import blaming
 from fedjax_guard.workflow.config import ClientOptions, Config, DataOptions, fill
@@ -26,7 +31,7 @@ from fedjax_guard.workflow.profiles import profile_of
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.repairing import build_repair
 from fedjax_guard.workflow.settle import settle, settle_with
-from fedjax_guard.workflow.sizing import check_memory, count_features
+from fedjax_guard.workflow.sizing import check_memory
 from fedjax_guard.workflow.splitting import check_edge_servers
 from fedjax_guard.workflow.tolerance import caveat, settle_rule
 from fedjax_guard.workflow.vetting import vet
@@ -38,15 +43,6 @@ class Plan(NamedTuple):
     name: str
     config: Config
     loaded: Loaded
-
-
-class _Census(NamedTuple):
-    """What the checks need of a deal: its clients, their sizes, and the classes' sizes."""
-
-    clients: list[str]
-    sizes: np.ndarray
-    counts: np.ndarray
-    features: int
 
 
 def plan(
@@ -67,7 +63,7 @@ def plan(
 
     tables: dict[tuple, Loaded] = {}
     vetted: dict[tuple, Loaded] = {}
-    censuses: dict[tuple, _Census] = {}
+    censuses: dict[tuple, Census] = {}
     plans, caveats, said = list[Plan](), [], set()
 
     def say(*notes: str | None) -> None:
@@ -76,9 +72,9 @@ def plan(
                 said.add(note)
                 progress.note(note)
 
-    def census(config: Config, table: Table) -> _Census:
+    def census(config: Config, table: Table) -> Census:
         if (key := (config.values(DataOptions, ClientOptions), id(table))) not in censuses:
-            censuses[key] = _census(table, deal(config, table))
+            censuses[key] = take_census(table, deal(config, table).partition)
         return censuses[key]
 
     for name, config in settled.items():
@@ -110,16 +106,9 @@ def plan(
     return plans
 
 
-def _census(table: Table, dealt: Deal) -> _Census:
-    rows = np.concatenate(list(dealt.partition.values()))
-    sizes = np.array([len(own) for own in dealt.partition.values()])
-    counts = np.bincount(table.labels.codes[rows], minlength=len(table.labels.names))
-    return _Census(list(dealt.partition), sizes, counts, count_features(table, rows))
-
-
 def _settle_on(
-    given: Config, config: Config, table: Table, census: Callable[[Config, Table], _Census]
-) -> tuple[Config, _Census]:
+    given: Config, config: Config, table: Table, census: Callable[[Config, Table], Census]
+) -> tuple[Config, Census]:
     """Settles what depends on the table, and refuses what cannot run on it."""
     config, classes = settle_with(config, table), table.labels.names
     clients = len(census(config, table).clients)
@@ -130,9 +119,8 @@ def _settle_on(
     _check_parts(config, classes)
     if config.device_profile:
         profile_of(config, found.clients)
-    stepwise = not fits_at_once(config, len(classes))
-    config = settle_on_rows(given, config, found.features, found.counts, stepwise)
-    check_memory(config, table, found.features, found.sizes)
+    config = settle_on_rows(given, config, found)
+    check_memory(config, found, len(table))
     return config, found
 
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from fedjax_guard import models
 from fedjax_guard.data import capacity
-from fedjax_guard.data.encoding import fit_encoding
-from fedjax_guard.data.table import Table
 from fedjax_guard.elm.statistics import packed_size
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
+from fedjax_guard.workflow.adapting import Census
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.learners import fits_at_once
 
@@ -21,14 +20,10 @@ _FLOAT_BYTES = 4
 _WITHOUT_DISTANCES = ("mean", "median", "trimmed_mean", "geometric_median", "centered_clipping")
 
 
-def count_features(table: Table, rows: np.ndarray) -> int:
-    """Counts the numbers and indicators that training on some rows would give a model."""
-    return len(table.names) + sum(map(len, fit_encoding(table, rows).categories.values()))
-
-
-def check_memory(config: Config, table: Table, features: int, sizes: np.ndarray) -> None:
+def check_memory(config: Config, census: Census, rows: int) -> None:
     """Adds up what a settled config's run must hold at once. It may need more, but not less."""
-    classes, clients, rows = len(table.labels.names), len(sizes), len(table)
+    features, sizes = census.features, census.sizes
+    classes, clients = len(census.counts), len(sizes)
     needs = {
         f"{rows:,} rows of {features:,} features. Lower --max_rows, or --drop text columns": (
             1.5 * rows * features
@@ -37,7 +32,7 @@ def check_memory(config: Config, table: Table, features: int, sizes: np.ndarray)
             4 * (rows - int(sizes.sum())) * classes
         ),
         f"the summaries of {clients:,} clients. Lower --clients": (
-            3 * min(int(sizes.sum()), 512 * clients) * len(table.names)
+            3 * min(int(sizes.sum()), 512 * clients) * census.numbers
         ),
     }
     if config.model == "elm":

@@ -244,6 +244,17 @@ def test_rare_classes_are_named_and_found(flows, small):
     assert balanced > plain + 0.3
 
 
+def test_a_small_table_trains_less_unless_told_otherwise(flows):
+    def settled(**options):
+        config = planned(flows, **options)[0]
+        return config.local_epochs, config.algorithm, config.backdoor_guard
+
+    assert settled() == (2, "fedavg", "cells")
+    assert settled(clients=40) == (2, "fedavg", "none")
+    told = {"local_epochs": 3, "server_momentum": 0.7, "backdoor_guard": "cells"}
+    assert settled(clients=40, **told) == settled(hidden="8") == (3, "fedavgm", "cells")
+
+
 def test_few_columns_and_many_rows_bring_waves_that_learn_fine_steps():
     x = np.random.default_rng(0).random(6500)
     stripes = {"x": x, "label": np.floor(32 * x) % 2}
