@@ -16,8 +16,8 @@ MODULES = """
 _TOP = """\
 # API reference
 
-`python docs/build_api.py` builds this page from the docstrings. A command's `--help` lists its flags, which are also the
-fields of `Config`.
+`python docs/build_api.py` builds this page from the docstrings. A command's `--help` lists its
+flags, which are also the fields of `Config`.
 """
 _SECTION = re.compile(r"^(\w+):\n((?:    .*\n?|\n(?=    ))+)", re.MULTILINE)
 _WIDTH = 100

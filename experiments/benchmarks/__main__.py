@@ -24,6 +24,7 @@ _MODULES = {
     **dict.fromkeys(("elm_fits", "selection"), "machines"),
     **dict.fromkeys(("labels", "label_quality"), "labels"),
     "tuning": "tuning",
+    **dict.fromkeys(("functions", "estimators", "every_command"), "board"),
     "own_tables": "boosting",
 }
 _ON_REQUEST = ("scale", "optimizer_quality", "label_quality", "own_tables", "tuning")

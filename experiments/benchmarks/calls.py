@@ -49,11 +49,35 @@ FUNCTIONS: dict[str, Callable[..., Callable[[], Any]]] = {
 }
 
 
+# The two searches above and these are cut short, to keep the whole suite within minutes.
+ESTIMATORS: dict[str, dict[str, Any]] = {
+    "RobustPCA": {},
+    "CellRepair": {},
+    "BSSASelector": {"hidden": 64, "steps": 4},
+    "ELMClassifier": {"hidden": HIDDEN},
+    "FederatedClassifier": {"rounds": 5},
+}
+
+
 def function(path: str, name: str) -> dict[str, float]:
     """Times one of the functions."""
-    with np.load(path) as table:
-        features, labels = table["features"], table["labels"]
+    features, labels = _read(path)
     return timed(FUNCTIONS[name](features, labels, int(labels.max()) + 1), _PATIENCE_SECONDS)
+
+
+def estimator(path: str, name: str) -> list[dict[str, float]]:
+    """Times an estimator's fit, and its use."""
+    from fedjax_guard import estimators  # the functions' peak memory does without scikit-learn
+
+    (features, labels), made = _read(path), getattr(estimators, name)(**ESTIMATORS[name])
+    use = made.predict if hasattr(made, "predict") else made.transform
+    calls = partial(made.fit, features, labels), partial(use, features)
+    return [timed(call, _PATIENCE_SECONDS) for call in calls]
+
+
+def _read(path: str) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(path) as table:
+        return table["features"], table["labels"]
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,14 +31,30 @@ _UNSET = (
 
 def ours(scratch: Path, probe: str, *arguments: object, module: str = "probes") -> Any:
     """Runs a probe in a new process, with a cache in `scratch`, and gives its figures."""
-    command = [
+    words = [
         sys.executable,
         "-m",
         f"experiments.benchmarks.{module}",
         probe,
         json.dumps(arguments, default=str),
     ]
-    return json.loads(_output(command, FEDJAX_GUARD_CACHE=str(scratch / "cache")).splitlines()[-1])
+    return json.loads(_output(words, FEDJAX_GUARD_CACHE=str(scratch / "cache")).splitlines()[-1])
+
+
+def command(
+    scratch: Path, module: str, arguments: list[str], out: Path | None = None
+) -> dict[str, float]:
+    """Times a command from start-up to its end, with nothing of an earlier one left at `out`."""
+    out = out or scratch / "out"
+    shutil.rmtree(out, ignore_errors=True)
+    started = time.perf_counter()
+    figures = ours(scratch, "command", module, [*arguments, f"--out={out}"])
+    return figures | {"seconds": time.perf_counter() - started}
+
+
+def gib(figures: dict[str, float]) -> str:
+    """Writes a process's peak memory."""
+    return f"{figures['peak'] / 2**30:.2f}"
 
 
 def peer(name: str, *arguments: object) -> Any:

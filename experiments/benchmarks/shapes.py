@@ -33,6 +33,7 @@ SHAPES = {
     "many_classes": Shape(20_000, 80, 50),
     "unequal": Shape(20_000, 80, 8, unequal=True),
 }
+SIZES = ("small", "usual", "large")
 
 
 def write(shape: Shape, folder: Path) -> None:

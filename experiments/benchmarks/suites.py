@@ -1,12 +1,11 @@
 """The benchmarks. Each gives one table."""
 
 import shutil
-import time
 from pathlib import Path
 from typing import Any
 
 from experiments.benchmarks import inputs
-from experiments.benchmarks.processes import ours, peer
+from experiments.benchmarks.processes import command, gib, ours, peer
 from fedjax_guard.report.tables import NOTHING, Table
 from fedjax_guard.workflow.config import Config
 
@@ -37,7 +36,7 @@ def solvers(data: str, scratch: Path, peers: bool) -> Table:
                     f"{us['objective'] / them['float64']['objective'] - 1:+.4%}",
                 ]
             rows.append(
-                [name, f"{count:,}", f"{us['cold']:.2f}", f"{us['seconds']:.3f}", _gib(us), *versus]
+                [name, f"{count:,}", f"{us['cold']:.2f}", f"{us['seconds']:.3f}", gib(us), *versus]
             )
     header = [
         "function",
@@ -66,11 +65,13 @@ def rounds(data: str, scratch: Path, peers: bool) -> Table:
     rows = []
     for clients in (10, 100, 1000):
         us = ours(scratch, "extra_rounds", options | {"clients": clients}, 50)
-        them = [peer("fedjax", path, clients, 64, 3, way) for way in ("jit", "pmap") if peers]
-        rows.append([f"{clients:,}", *_throughput(us, them)])
+        fedjax = [peer("fedjax", path, clients, 64, 3, way) for way in ("jit", "pmap") if peers]
+        pfl = [peer("pfl", path, clients, 64, 3)] if peers else []
+        rows.append([f"{clients:,}", *_throughput(us, fedjax, pfl)])
     header = ["clients", "rows/s", "first round s", "peak GiB", "FedJAX rows/s", "ours faster"]
+    caption = "Neither peer scores. FedJAX: its faster backend. pfl: one process, at its best."
     return Table(
-        "rounds", "Training the MLP", header, rows, "FedJAX: its faster backend, and no scoring."
+        "rounds", "Training the MLP", [*header, "pfl rows/s", "ours faster"], rows, caption
     )
 
 
@@ -108,8 +109,8 @@ def commands(data: str, scratch: Path, peers: bool) -> Table:
         ("the quick flagfile", _STUDY, [f"--flagfile={quick}"]),
     ]:
         shutil.rmtree(scratch / "cache", ignore_errors=True)
-        cold, warm = (_command(scratch, module, [*arguments, f"--data={data}"]) for _ in range(2))
-        rows.append([name, f"{cold['seconds']:.1f}", f"{warm['seconds']:.1f}", _gib(cold)])
+        cold, warm = (command(scratch, module, [*arguments, f"--data={data}"]) for _ in range(2))
+        rows.append([name, f"{cold['seconds']:.1f}", f"{warm['seconds']:.1f}", gib(cold)])
     return Table(
         "commands", "Commands, start to report", ["command", "cold s", "warm s", "peak GiB"], rows
     )
@@ -121,8 +122,8 @@ def scale(data: str, scratch: Path, peers: bool) -> Table:
     for count in (FULL_ROWS // 10, FULL_ROWS):
         shutil.rmtree(scratch / "cache", ignore_errors=True)
         inputs.kaggle_folder(count, folder := scratch / "kaggle")
-        us = _command(scratch, _TRAIN, ["train", f"--data={folder}", "--attack=sparse_noise"])
-        rows.append(["train, from CSV", f"{count:,}", f"{us['seconds']:.1f}", _gib(us), NOTHING])
+        us = command(scratch, _TRAIN, ["train", f"--data={folder}", "--attack=sparse_noise"])
+        rows.append(["train, from CSV", f"{count:,}", f"{us['seconds']:.1f}", gib(us), NOTHING])
         shutil.rmtree(folder)
         us = ours(scratch, "full_solve", count)
         name = f"ialm, {us['iterations']} iterations{'' if us['converged'] else ', not converged'}"
@@ -131,7 +132,7 @@ def scale(data: str, scratch: Path, peers: bool) -> Table:
                 name,
                 f"{count:,}",
                 f"{us['seconds']:.1f}",
-                _gib(us),
+                gib(us),
                 f"{us['peak'] / us['bytes']:.2f}×",
             ]
         )
@@ -140,18 +141,11 @@ def scale(data: str, scratch: Path, peers: bool) -> Table:
     )
 
 
-def _command(scratch: Path, module: str, arguments: list[str]) -> dict[str, float]:
-    shutil.rmtree(scratch / "out", ignore_errors=True)
-    started = time.perf_counter()
-    figures = ours(scratch, "command", module, [*arguments, f"--out={scratch / 'out'}"])
-    return figures | {"seconds": time.perf_counter() - started}
-
-
-def _gib(figures: dict[str, float]) -> str:
-    return f"{figures['peak'] / 2**30:.2f}"
-
-
-def _throughput(us: dict[str, float], them: list[dict[str, float]]) -> list[str]:
-    rate, best = us["rows_per_second"], max((each["rows_per_second"] for each in them), default=0)
-    versus = [f"{best:,.0f}", f"{rate / best:.1f}×"] if best else [NOTHING] * 2
-    return [f"{rate:,.0f}", f"{us['cold']:.1f}", _gib(us), *versus]
+def _throughput(us: dict[str, float], *rivals: list[dict[str, float]]) -> list[str]:
+    """Sets our rate beside the best of each rival's."""
+    rate = us["rows_per_second"]
+    cells = [f"{rate:,.0f}", f"{us['cold']:.1f}", gib(us)]
+    for tries in rivals:
+        best = max((each["rows_per_second"] for each in tries), default=0)
+        cells += [f"{best:,.0f}", f"{rate / best:.1f}×"] if best else [NOTHING] * 2
+    return cells
