@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
         "swarm.md",
         "elm.md",
         "estimators.md",
+        "rounds.md",
     ],
 )
 def test_the_examples_run(page, tmp_path):

@@ -21,7 +21,7 @@ from fedjax_guard.federated.controls import Controls, Scaffold
 from fedjax_guard.federated.exchange import Exchange
 from fedjax_guard.federated.local import Trainer
 from fedjax_guard.federated.mesh import all_devices, chunk_for, map_over, replicate
-from fedjax_guard.federated.ranking import Ranking
+from fedjax_guard.federated.ranking import Ranking, strays
 from fedjax_guard.federated.retuning import Tuner
 from fedjax_guard.federated.routine import Outcome, Protection, Routine, Slot
 from fedjax_guard.federated.selection import Selector, everyone
@@ -254,9 +254,10 @@ def fedavg(
             (state.residuals, state.rates),
             (done.residual, done.rate),
         )
-        standings = ranking and ranking.note(
-            state.standings, places, done.accuracy, slots.malicious
-        )
+        standings = state.standings
+        if ranking:
+            doubted = rejected | strays(updates, vector) if rule.withstands else rejected
+            standings = ranking.note(standings, places, done.accuracy, slots.malicious, doubted)
         kept = {"residuals": residuals, "rates": rates, "standings": standings}
         return after._replace(round=state.round + 1, **kept), report
 

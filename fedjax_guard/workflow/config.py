@@ -334,7 +334,10 @@ class ServerOptions:
         (), many(part("pre_aggregators")), "Steps in front of that rule, in order."
     )
     tolerated: float | None = option(
-        None, NOT_ALL, "The share of attackers allowed for. Unset: 0.25, or the most the rule can."
+        None,
+        NOT_ALL,
+        "The share of a round's attackers allowed for. Unset: 0.25, and up to twice that if only "
+        "some clients take part; or the most the rule can.",
     )
     bucket_size: int = option(2, whole(1, 10**6), "The updates in a bucket, for bucketing.")
     clip_norm: float | None = option(

@@ -4,12 +4,12 @@ import math
 
 from fedjax_guard.defenses import Aggregator, robust
 from fedjax_guard.errors import InputError
-from fedjax_guard.federated.ranking import POOL
 from fedjax_guard.federated.selection import cohort_size
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config, fill
 
 TOLERATED = 0.25
+_MOST_CROWDING = 2
 _ROOT_ROWS = 100
 
 
@@ -26,9 +26,8 @@ def settle_rule(config: Config, clients: int) -> Config:
     config = config.replace(root_rows=(config.root_rows or _ROOT_ROWS) if rule.rooted else None)
 
     cohort = cohort_size(config.participation or 1, clients)
-    # Liars win the score, so they may fill their share of the whole pool that it picks from.
-    pool = min(POOL * cohort, clients) if config.select_clients == "score" else cohort
-    usual = TOLERATED * pool / cohort
+    # By chance, or by lying for the score, a round can hold more than its share of the attackers.
+    usual = TOLERATED * min(clients / cohort, _MOST_CROWDING)
     most = rule.withstands(cohort) if rule.withstands else (cohort - 1) // 2
     flags = " ".join(f"--{kind}={name}" for kind, name in _steps(named))
     tolerant = any("tolerated" in parts.parameters(*step) for step in _steps(named))

@@ -144,7 +144,7 @@ def test_what_cannot_work_is_refused_with_its_cause(options, cause):
 def test_a_rounded_share_and_a_rule_with_too_few_updates_are_said():
     notes, progress = [], Progress()
     progress.note = notes.append
-    config = BASE.replace(attack="alie", attackers=0.45, participation=0.3)
+    config = BASE.replace(attack="alie", attackers=0.45, participation=0.2)
     assert plan({"run": config}, TABLE, progress)[0].config.attackers == 0.4
     assert "0.45 became 0.4" in notes[-1]
     assert "allows for no attacker" in notes[-2]

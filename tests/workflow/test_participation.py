@@ -33,7 +33,7 @@ def run(tmp_path_factory):
         tune_rates="pso_gwo",
         keep=0.25,
         bits=4,
-        stop_below=0.2,
+        stop_below=0.3,
         out=folder / "out",
     )
     return fedjax_guard.run(config, (features, labels))
@@ -42,7 +42,7 @@ def run(tmp_path_factory):
 def test_it_learns_and_stops_at_the_first_round_that_hardly_moves(run):
     changes = [figures["weight_change"] for figures in run.rounds]
     assert run.metrics["accuracy"] > 0.95
-    assert changes[-1] < 0.2 <= min(changes[:-1])
+    assert changes[-1] < 0.3 <= min(changes[:-1])
     assert f"converged in round {len(changes)} of 12" in verdict.detector(run)
 
 
@@ -95,11 +95,9 @@ def test_unset_options_adapt(given, settled):
     assert settled.items() <= vars(settle(Config(**given))).items()
 
 
-def test_the_rule_allows_for_liars_who_win_the_score():
-    def tolerated(how):
-        return settle_rule(settle(Config(select_clients=how)), 10).tolerated
-
-    assert (tolerated("uniform"), tolerated("score")) == (0.25, pytest.approx(0.4, abs=0.1))
+@pytest.mark.parametrize(("share", "tolerated"), [(1, 0.25), (0.8, 0.3125), (0.25, 0.4)])
+def test_the_rule_allows_for_attackers_who_crowd_into_a_round(share, tolerated):
+    assert settle_rule(settle(Config(participation=share)), 40).tolerated == tolerated
 
 
 @pytest.mark.parametrize(
