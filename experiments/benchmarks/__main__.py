@@ -24,10 +24,19 @@ _MODULES = {
     **dict.fromkeys(("elm_fits", "selection"), "machines"),
     **dict.fromkeys(("labels", "label_quality"), "labels"),
     "tuning": "tuning",
+    **dict.fromkeys(("predicting", "detector_quality"), "detectors"),
     **dict.fromkeys(("functions", "estimators", "every_command"), "board"),
     "own_tables": "boosting",
 }
-_ON_REQUEST = ("scale", "optimizer_quality", "label_quality", "own_tables", "tuning")
+_ON_REQUEST = (
+    "scale",
+    "optimizer_quality",
+    "label_quality",
+    "own_tables",
+    "tuning",
+    "predicting",
+    "detector_quality",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,10 @@ So each column gets a limit of its own, well past the largest residual that most
 This is NumPy, and runs between compiled steps.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from fedjax_guard.defenses.cell_model import FLAG_SIGMAS, CellModel
 from fedjax_guard.linalg import serial_lapack
@@ -29,7 +31,7 @@ def fit_limits(
 
     largest = np.array(
         [
-            _residuals(model, rows[mask]).max(axis=0)
+            np.vstack([*_residuals(model, rows[mask])]).max(axis=0)
             for rows, mask in zip(samples, real, strict=True)
         ]
     )
@@ -37,20 +39,26 @@ def fit_limits(
     return (usual * max(consensus((largest / usual).max(axis=1)), _MARGIN)).astype(np.float32)
 
 
-@serial_lapack
 def tampered(
     model: CellModel, limits: Float[np.ndarray, " columns"], rows: Float[np.ndarray, "rows columns"]
 ) -> Bool[np.ndarray, " rows"]:
     """Marks the rows with a cell past its column's limit."""
-    blocks = np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
-    return np.concatenate([(_residuals(model, block) > limits).any(axis=1) for block in blocks])
+    return np.concatenate([(block > limits).any(axis=1) for block in _residuals(model, rows)])
 
 
-def _residuals(model: CellModel, rows: np.ndarray) -> np.ndarray:
-    """Gives each cell's distance in σ from what the rest of its row implies; 0 at a usual level."""
+def oddness(model: CellModel, rows: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
+    """Counts each row's odd cells roughly, at a fraction of the cost of flagging them."""
+    blocks = _residuals(model, rows[:, : len(model.mean)])
+    return np.concatenate([np.count_nonzero(block > FLAG_SIGMAS, axis=1) for block in blocks])
+
+
+def _residuals(model: CellModel, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields, in blocks, each cell's distance in σ from what the rest of its row implies."""
     precision = np.asarray(model.precision)
     weights = precision / np.sqrt(precision.diagonal()) / np.asarray(model.spread)[:, None]
-    residuals = np.abs((rows - model.mean) @ weights)
     discrete = np.flatnonzero(np.isfinite(model.levels).any(axis=0))
-    residuals[:, discrete] *= (rows[:, discrete] != model.levels[:, None, discrete]).all(axis=0)
-    return residuals
+    for block in np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS)):
+        residuals = (block - model.mean) @ weights
+        unusual = (block[:, discrete] != model.levels[:, None, discrete]).all(axis=0)
+        residuals[:, discrete] *= unusual
+        yield np.abs(residuals, out=residuals)

@@ -15,6 +15,7 @@ from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.sources import Source, open_source
 from fedjax_guard.data.table import Table, find_column
 from fedjax_guard.errors import InputError, inert
+from fedjax_guard.linalg import serial_lapack
 from fedjax_guard.workflow.detector import Detector, Scored
 from fedjax_guard.workflow.detector.finding import detector_path, load_detector
 from fedjax_guard.workflow.gathering import recipe_for
@@ -22,6 +23,7 @@ from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.tally import Tally
 
 _COLUMNS = ("prediction", "confidence", "tampered")
+_WORKERS = 2
 
 
 class Predictions(NamedTuple):
@@ -48,6 +50,7 @@ class Predictions(NamedTuple):
     probabilities: np.ndarray | None = None
 
 
+@serial_lapack
 def predict(
     model: Detector | str | os.PathLike,
     data: Any,
@@ -106,7 +109,7 @@ def predict(
 def scored_batches(
     detector: Detector, source: Source, label: str | None = None
 ) -> Iterator[tuple[Table, Scored]]:
-    """Yields each batch with its scores. One is scored while the next is parsed."""
+    """Yields each batch with its scores. Some are scored while the next is parsed."""
     reading, (numbers, _, encoding) = detector.reading, detector.inputs
     recipe = recipe_for(reading.dataset, source.names)
     if label is not None and label != reading.label:
@@ -121,10 +124,10 @@ def scored_batches(
         remove_leaks=reading.leaks == "remove",
     )
     score, running = detector.scorer(), []
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(_WORKERS) as pool:
         for table, _ in batches:
             running.append(pool.submit(lambda table: (table, score(table)), table))
-            if len(running) > 1:
+            if len(running) > _WORKERS:
                 yield running.pop(0).result()
         yield from (each.result() for each in running)
 

@@ -22,6 +22,7 @@ from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.poisoning import Victim, choose_victims, poison
 from fedjax_guard.workflow.relabelling import Relabellings, relabel
 from fedjax_guard.workflow.repairing import Repairs, repair
+from fedjax_guard.workflow.rounding import without_cells
 from fedjax_guard.workflow.screening import Finding, screen
 
 
@@ -148,7 +149,8 @@ def _fit_encoding(table: Table, train_rows: np.ndarray) -> Encoding:
 
 def _fit_scaler(config: Config, cohort: Cohort) -> Scaler:
     tables = np.split(cohort.features[:, : cohort.number_columns], cohort.starts[1:])
-    return parts.call("scaler", config, tables, guarded=config.scaler_guard)
+    scaler = parts.call("scaler", config, tables, guarded=config.scaler_guard)
+    return without_cells(scaler, cohort.sizes)
 
 
 def _restored(

@@ -41,7 +41,8 @@ class Tally:
         self.tampered += 0 if scored.tampered is None else int(scored.tampered.sum())
         self.counts += np.bincount(predicted, minlength=len(self.counts))
         np.add.at(self._confusion, (self._placed(table.labels)[labelled], predicted[labelled]), 1)
-        self._missing += np.count_nonzero(np.isnan(table.numbers), axis=0)
+        if (missing := np.isnan(table.numbers)).any():
+            self._missing += missing.sum(axis=0)
         for name, known in self._detector.inputs.encoding.categories.items():
             self._unknown[name] += int(np.count_nonzero(table.text[name].among(known) == -2))
 

@@ -99,6 +99,8 @@ def test_selection_keeps_whole_columns_in_front_of_any_model(flows, small):
     folder = Path(result.config["out"])
     assert "f0, kind" in (folder / "report.html").read_text()
     assert (folder / "figures" / "searches.pdf").exists()
+    found = fedjax_guard.predict(folder, {name: table[name] for name in ("kind", "f0", "label")})
+    assert found.metrics["accuracy"] > 0.9
 
 
 def test_results_that_were_stored_without_the_newer_fields_still_open(flows):

@@ -98,12 +98,15 @@ def _patched_table(table: Any, changes: dict[int, Change], comma: bool) -> Any:
 def _patched(column: Any, change: Change, comma: bool) -> Any:
     """Copies a Series, an array or a list, with new values of the type that it holds."""
     old = np.array(column, object if isinstance(column, list) else None)
+    loose = old.dtype == object
     if change.donors is not None:
         new = old[change.donors]
     elif isinstance(old[change.rows[0]], str):
         new = _as_cells(change.values, pa.string(), comma).to_numpy(zero_copy_only=False)
     else:
-        new = change.values.astype(old.dtype)
+        new = change.values.astype(
+            np.array(old[change.rows].tolist()).dtype if loose else old.dtype
+        )
     if hasattr(column, "iloc"):
         column = column.copy()
         if hasattr(column, "cat"):

@@ -8,6 +8,7 @@ import numpy as np
 from fedjax_guard.defenses.labels.repair import most_rows, repair_labels
 from fedjax_guard.defenses.repairs import Relabelled
 from fedjax_guard.workflow import randomness
+from fedjax_guard.workflow.cohort import round_up
 
 _PART_ROWS = 2**16
 
@@ -31,7 +32,7 @@ def relabel(
     classes, restored = int(labels.max()) + 1, labels.copy()
     rows = randomness.generator(seed, "relabel").permutation(np.flatnonzero(labels >= 0))
     count = -(-len(rows) // min(_PART_ROWS, most_rows(classes)))
-    size, verdicts = -(-len(rows) // count), []
+    size, verdicts = round_up(-(-len(rows) // count), bits=5), []
     for number, part in enumerate(np.array_split(rows, count)):
         padded, key = (
             np.resize(part, size),

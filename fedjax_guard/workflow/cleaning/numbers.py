@@ -36,12 +36,12 @@ class _View(NamedTuple):
 
     def flags(self, rows: np.ndarray, binary: np.ndarray) -> np.ndarray:
         opened = self.screen._replace(evidence=self.screen.evidence._replace(suspected=np.True_))  # type: ignore[arg-type]
-        found = _impute(opened, self.scaler(rows), np.ones(len(rows), bool), binary)  # type: ignore[arg-type]
+        found = _impute(opened, self.scaler(rows), np.ones(len(rows), bool), binary)
         return np.asarray(found.flagged)
 
     def estimates(self, rows: np.ndarray, unknown: np.ndarray) -> np.ndarray:
         blanked = np.where(unknown, np.nan, self.scaler(rows))
-        found = _inspect(self.screen.model, blanked, np.ones(len(rows), bool))  # type: ignore[arg-type]
+        found = _inspect(self.screen.model, blanked, np.ones(len(rows), bool))
         return np.nan_to_num(found.estimate)  # the median, where too little of the row is left
 
 

@@ -25,9 +25,10 @@ class Classifier(NamedTuple):
     options: dict[str, Any]
     variables: models.Variables
 
-    def __call__(self, features: np.ndarray) -> Array:
-        """Gives each row's logits."""
-        return _compiled(_module(self.name, self.options))(self.variables, features)
+    def compiled(self) -> Callable[[np.ndarray], Array]:
+        """Gives the function from features to logits."""
+        predict = _compiled(_module(self.name, self.options))
+        return functools.partial(predict, jax.device_put(self.variables))
 
 
 def blank_variables(name: str, options: dict[str, Any], features: int) -> models.Variables:

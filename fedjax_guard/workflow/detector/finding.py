@@ -70,14 +70,11 @@ def _pick(names: list[str], run: str | None, folder: Path) -> str:
 
 def _why_none(run: dict[str, Any]) -> str:
     config = run["config"]
-    if config["algorithm"] == "local":
+    if config.get("algorithm") == "local":
         return "--algorithm=local is a baseline with one model a client, so it saves no detector."
-    if config["model"] not in parts.PARTS["model"] and config["algorithm"] == "pooled":
+    if config["model"] not in parts.PARTS["model"] and config.get("algorithm") == "pooled":
         return (
             f"{config['model']} saved no detector. A scikit-learn classifier never does, since "
             "only a pickle could hold it."
         )
-    return (
-        f"this run is from release {run['environment']['fedjax_guard']}, before runs saved their "
-        "detector. Train it again with a new --out."
-    )
+    return "its release, 0.2.0 or earlier, saved no detector. Train it again with a new --out."

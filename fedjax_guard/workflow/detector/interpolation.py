@@ -16,18 +16,19 @@ _LEAST_GAP, _MOST_GAP, _MOST_ROUNDING = 1e-30, 1e38, 1e-5
 def compiled(scaler: Scaler) -> Callable[[np.ndarray], np.ndarray]:
     """Gives a function that does what the scaler does, to within float32's rounding."""
     if scaler.extends or not len(scaler.inputs):
-        return scaler
+        return scaler.__call__
     size = 1 << max(map(len, scaler.inputs)).bit_length()
     inputs, outputs = np.full((2, len(scaler.inputs), size), np.inf, np.float32)
     awkward = np.array([not _fits_float32(knots) for knots in scaler.inputs])
-    for column in np.flatnonzero(~awkward):
+    for column in np.flatnonzero(~awkward).tolist():
         x, y = scaler.inputs[column], scaler.outputs[column]
         inputs[column, : len(x)], outputs[column] = x, np.pad(y, (0, size - len(y)), mode="edge")
     tables, exact = jax.device_put((inputs, outputs)), scaler.only(awkward)
 
     def scale(numbers: np.ndarray) -> np.ndarray:
-        scaled = np.array(_interpolate(*tables, numbers.T))
+        scaled = np.asarray(_interpolate(*tables, numbers.T))
         if awkward.any():
+            scaled = scaled.copy()
             scaled[:, awkward] = exact(numbers[:, awkward])
         return scaled
 

@@ -11,6 +11,7 @@ from scipy import special
 from fedjax_guard.data.table import Table
 from fedjax_guard.defenses import marks, second_look
 from fedjax_guard.defenses.cell_model import CellModel
+from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.detector import interpolation
 from fedjax_guard.workflow.detector.classifier import Classifier
@@ -83,8 +84,7 @@ class Detector:
     def scorer(self) -> Callable[[Table], Scored]:
         """Gives the function that scores a table whose numbers are in the order of `columns`."""
         scale = interpolation.compiled(self.inputs.scaler)
-        variables, cells = jax.device_put((self.classifier.variables, self.cells))
-        classify = self.classifier._replace(variables=variables)
+        classify, cells = self.classifier.compiled(), jax.device_put(self.cells)
 
         def score(table: Table) -> Scored:
             features = _in_blocks(scale, table.numbers)
@@ -93,10 +93,14 @@ class Detector:
             if self.inputs.encoding.categories:
                 features = np.hstack([features, self.inputs.encoding(table, np.arange(len(table)))])
             logits = _in_blocks(classify, features)
-            if len(again := self._due_a_second_look(logits)):
+            if self.cells and len(again := self._due_a_second_look(logits)):
+                # A block takes as long as its oddest row, so like rows go together.
+                again = again[np.argsort(marks.oddness(self.cells, features[again]))]
                 logits[again] = _in_blocks(
                     lambda rows: classify(_without_odd_cells(cells, rows)), features[again]
                 )
+            if np.isnan(logits).any():  # they would pass for the first class
+                raise InputError("This detector's scores are not numbers: its training diverged.")
             return Scored(logits, tampered)
 
         return score
@@ -118,7 +122,10 @@ class Detector:
 
 def _in_blocks(apply: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
     """Maps rows in blocks of one of two sizes, to compile little and stay in cache."""
-    size = _FEWEST_ROWS if len(rows) <= _FEWEST_ROWS else _MOST_ROWS
-    blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
-    blocks[-1] = np.pad(blocks[-1], ((0, -len(rows) % size), (0, 0)), mode="edge")
+    whole = len(rows) - len(rows) % _MOST_ROWS
+    blocks = np.split(
+        rows, [*range(0, whole, _MOST_ROWS), *range(whole, len(rows), _FEWEST_ROWS)][1:]
+    )
+    if spare := -len(rows) % _FEWEST_ROWS:
+        blocks[-1] = np.vstack([blocks[-1], rows[:1].repeat(spare, axis=0)])
     return np.concatenate([apply(block) for block in blocks])[: len(rows)]

@@ -1,0 +1,31 @@
+import numpy as np
+
+from fedjax_guard.defenses import marks
+from fedjax_guard.defenses.cell_model import CellModel
+
+COVARIANCE = np.full((4, 4), 0.95) + 0.05 * np.eye(4)
+MODEL = CellModel(
+    np.zeros(4), np.ones(4), COVARIANCE, np.linalg.inv(COVARIANCE), np.full((2, 4), np.nan)
+)
+
+
+def rows(*shape):
+    return np.random.default_rng(shape).multivariate_normal(np.zeros(4), COVARIANCE, shape)
+
+
+def test_a_quarter_of_the_clients_cannot_hide_their_trigger():
+    samples, new = rows(8, 500), rows(3000)
+    samples[:2, ::2, 1] = 9
+    limits = marks.fit_limits(MODEL, samples, np.ones((8, 500), bool))
+    assert not marks.tampered(MODEL, limits, new).any()
+    new[:, 1] = 9
+    assert marks.tampered(MODEL, limits, new).all()
+
+
+def test_a_column_that_is_wild_at_every_client_gets_a_wider_limit():
+    samples, real = rows(4, 500), np.arange(500) < np.array([[500], [400], [400], [400]])
+    samples[:, ::50, 2] += 8
+    samples[~real] = 1e3 * np.eye(4)[0]
+    limits = marks.fit_limits(MODEL, samples, real)
+    assert limits[2] > 2 * limits[0]
+    assert not marks.tampered(MODEL, limits, samples[0]).any()
