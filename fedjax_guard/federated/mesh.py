@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from jax.tree_util import Partial
 from jaxtyping import Array, PyTree
 
@@ -17,7 +17,7 @@ _ACCELERATOR_CHUNK = 64
 
 
 def all_devices() -> Mesh:
-    """Lines up every device that JAX has."""
+    """Lines up every device that JAX has, on this host and on any others."""
     return Mesh(np.array(jax.devices()), (AXIS,))
 
 
@@ -30,13 +30,33 @@ def chunk_for(mesh: Mesh) -> int:
 
 
 def replicate(tree: PyTree, mesh: Mesh) -> Any:
-    """Puts the whole of each array on every device."""
-    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
+    """Puts the whole of each array on every device. Every host must give the same arrays."""
+    return place(tree, NamedSharding(mesh, PartitionSpec()))
 
 
 def shard(tree: PyTree, mesh: Mesh) -> Any:
-    """Splits each array's first axis among the devices."""
-    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
+    """Splits each array's first axis among the devices. Every host must give the same arrays."""
+    return place(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
+
+
+def place(tree: PyTree, sharding: Sharding) -> Any:
+    """As `jax.device_put`, which across hosts would send each array round to compare the copies."""
+    if sharding.is_fully_addressable:
+        return jax.device_put(tree, sharding)
+
+    def from_own_copy(leaf: Any) -> Array:
+        if not isinstance(leaf, Array):
+            leaf = np.asarray(leaf, jax.dtypes.result_type(leaf))
+        elif not leaf.is_fully_addressable:
+            return jax.device_put(leaf, sharding)
+        return jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__)
+
+    return jax.tree.map(from_own_copy, tree)
+
+
+def hosts_of(mesh: Mesh) -> np.ndarray:
+    """Gives the host of each device, counting from 0."""
+    return np.unique([device.process_index for device in mesh.devices.flat], return_inverse=True)[1]
 
 
 def map_over(
@@ -45,21 +65,50 @@ def map_over(
     """Stacks `function(shared, item)` over the first axis of `items`, a multiple of `mesh.size`.
 
     Each device takes a run of the items and works through it `chunk` at a time, vmapped, so memory
-    follows the chunk and not the count.
+    follows the chunk and not the count. Across hosts, every device then gets all the results.
     """
 
     def on_device(shared: PyTree, items: PyTree) -> Any:
-        batch = chunk if chunk > 1 else None
-        outputs = lax.map(lambda item: function(shared, item), items, batch_size=batch)
-        return jax.tree.map(defer_if_empty, outputs)
+        return in_chunks(functools.partial(function, shared), items, chunk)
+
+    def gather(leaf: Array) -> Array:
+        return lax.all_gather(leaf, AXIS, tiled=True)
+
+    count, merge = len(jax.tree.leaves(items)[0]), gather if hosts_of(mesh).any() else None
+    return on_devices(mesh, on_device, shared, items, count, merge)
+
+
+def in_chunks(function: Callable[[Any], Any], items: PyTree, chunk: int) -> Any:
+    """Maps over the first axis, `chunk` items at a time."""
+    return lax.map(function, items, batch_size=chunk if chunk > 1 else None)
+
+
+def on_devices(
+    mesh: Mesh,
+    function: Callable[[Any, Any], Any],
+    shared: PyTree,
+    divided: PyTree,
+    count: int,
+    merge: Callable[[Array], Array] | None,
+) -> Any:
+    """Runs `function(shared, its part of divided)` on each device, for `count` results in all.
+
+    `merge` is the collective that makes all the results out of a device's own. Without one, they
+    stay where they are, end to end.
+    """
 
     # JAX 0.11's compiler crashes on an empty result of `shard_map`, so those are made outside it.
-    def defer_if_empty(leaf: Array) -> Array | Partial:
-        shape = len(leaf) * mesh.size, *leaf.shape[1:]
-        return leaf if leaf.size else Partial(functools.partial(jnp.zeros, shape, leaf.dtype))
+    def finish(leaf: Array) -> Array | Partial:
+        if not leaf.size:
+            return Partial(functools.partial(jnp.zeros, (count, *leaf.shape[1:]), leaf.dtype))
+        return merge(leaf) if merge else leaf
 
     whole, split = PartitionSpec(), PartitionSpec(AXIS)
     outputs = jax.shard_map(
-        on_device, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
-    )(shared, items)
+        lambda *arguments: jax.tree.map(finish, function(*arguments)),
+        mesh=mesh,
+        in_specs=(whole, split),
+        out_specs=whole if merge else split,
+        check_vma=False,
+    )(shared, divided)
     return jax.tree.map(lambda leaf: leaf() if callable(leaf) else leaf, outputs, is_leaf=callable)

@@ -1,0 +1,95 @@
+"""What the hosts of a run tell each other between compiled steps.
+
+All hosts run the same code in step, and only the first touches the run's folder. So every host must
+make each of these calls, in the same order. In a single process they cost nothing.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from flax import serialization
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from fedjax_guard.errors import InputError
+
+# Messages travel in frames of two sizes, so that little is compiled and memory is bounded.
+_FIRST_FRAME, _FRAME, _LENGTH_BYTES = 2**12, 2**21, 8
+_Value = TypeVar("_Value")
+
+
+def is_first() -> bool:
+    """Tells whether this is the host that writes."""
+    return jax.process_index() == 0
+
+
+def owners(sizes: np.ndarray) -> np.ndarray:
+    """Gives the host of each row, for clients of these sizes."""
+    return np.repeat(np.arange(len(sizes), dtype=np.int32) % jax.process_count(), sizes)
+
+
+def gather(value: _Value) -> list[_Value]:
+    """Gives every host's value: NumPy arrays and JSON's types, in lists and dicts."""
+    if jax.process_count() == 1:
+        return [value]
+    body = serialization.msgpack_serialize(value, in_place=True)
+    message = len(body).to_bytes(_LENGTH_BYTES) + body
+    heard = [bytearray(frame) for frame in _exchange(message, 0, _FIRST_FRAME)]
+    ends = [_LENGTH_BYTES + int.from_bytes(each[:_LENGTH_BYTES]) for each in heard]
+    for start in range(_FIRST_FRAME, max(ends), _FRAME):
+        for each, end, frame in zip(heard, ends, _exchange(message, start, _FRAME), strict=True):
+            each.extend(frame[: max(end - start, 0)].tobytes())
+    return [
+        serialization.msgpack_restore(each[_LENGTH_BYTES:end])  # type: ignore[arg-type]
+        for each, end in zip(heard, ends, strict=True)
+    ]
+
+
+def from_first(make: Callable[[], _Value]) -> _Value:
+    """Calls `make` on the first host alone, and gives all hosts its value or its refusal."""
+    with together():
+        value = make() if is_first() else None
+    return gather(value)[0]  # type: ignore[return-value]
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Waits for all hosts to get through the block. Bad input at any of them stops them all."""
+    try:
+        yield
+    except InputError as error:
+        gather(str(error))
+        raise
+    for host, refusal in enumerate(gather(None)):
+        if refusal is not None:
+            raise InputError(f"On host {host}: {refusal}")
+
+
+def require_same(facts: dict[str, Any]) -> None:
+    """Refuses hosts that differ in any of the facts, since they would not stay in step."""
+    first, *others = gather(facts)
+    for host, theirs in enumerate(others, 1):
+        if name := next((name for name in first if first[name] != theirs.get(name)), None):
+            raise InputError(
+                f"Hosts 0 and {host} differ in {name}: {first[name]} and {theirs.get(name)}. Give "
+                "every host the same flags, data and software."
+            )
+
+
+def _exchange(message: bytes, start: int, size: int) -> np.ndarray:
+    """Sends a part of this host's message, padded, and gives that part of every host's."""
+    frame = np.frombuffer(message[start : start + size].ljust(size, b"\0"), np.uint8)
+    divided, join = _channel()
+    frames = jax.make_array_from_callback((jax.process_count() * size,), divided, lambda _: frame)
+    return np.asarray(join(frames)).reshape(-1, size)
+
+
+@functools.cache
+def _channel() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
+    speakers = [jax.local_devices(host)[0] for host in range(jax.process_count())]
+    mesh = Mesh(np.array(speakers), ("hosts",))
+    whole = NamedSharding(mesh, PartitionSpec())
+    return NamedSharding(mesh, PartitionSpec("hosts")), jax.jit(lambda x: x, out_shardings=whole)
