@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fedjax_guard.workflow.cleaning import repair
     from fedjax_guard.workflow.config import Config
     from fedjax_guard.workflow.detector.finding import load_detector
+    from fedjax_guard.workflow.joining import join_hosts
     from fedjax_guard.workflow.predicting import predict
     from fedjax_guard.workflow.runtime import use_all_cores
 
@@ -20,6 +21,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Config",
     "InputError",
+    "join_hosts",
     "load_detector",
     "predict",
     "repair",
@@ -34,6 +36,7 @@ __all__ = [
 _HOMES = {
     "Config": "workflow.config",
     "InputError": "errors",
+    "join_hosts": "workflow.joining",
     "load_detector": "workflow.detector.finding",
     "predict": "workflow.predicting",
     "repair": "workflow.cleaning",

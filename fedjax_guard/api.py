@@ -11,6 +11,7 @@ from fedjax_guard.report import tuning as tuning_report
 from fedjax_guard.report.layout import Layout, plain_layout
 from fedjax_guard.report.page import write_report
 from fedjax_guard.report.sweep import layout as sweep_layout
+from fedjax_guard.workflow import hosts
 from fedjax_guard.workflow.axes import SweepOptions, require_options
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.grid import Cell, Grid, cross
@@ -107,6 +108,7 @@ def tune(
     Raises:
         InputError: The data, the options or some value on offer cannot be used.
     """
+    hosts.require_one("tune")
     config, settings = _as_config(config), TuneOptions(**options)
     if isinstance(data, str | os.PathLike):
         config, data = config.replace(data=data), None
@@ -138,7 +140,7 @@ def run_study(
     if isinstance(data, str | os.PathLike):
         configs, data = {name: each.replace(data=data) for name, each in configs.items()}, None
     with conduct(configs, data, progress or Progress()) as study:
-        write_report(study, lay_out(study.runs), command)
+        hosts.from_first(lambda: write_report(study, lay_out(study.runs), command))
         return study
 
 

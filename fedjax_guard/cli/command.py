@@ -1,13 +1,17 @@
 """The frame of every command: help, flags, settings, and errors without tracebacks."""
 
+import dataclasses
 import shlex
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from fedjax_guard.cli import flags
 from fedjax_guard.errors import InputError, printable
+from fedjax_guard.workflow import joining
+from fedjax_guard.workflow.config import TrainingOptions
 from fedjax_guard.workflow.runtime import use_all_cores
 
 
@@ -29,21 +33,34 @@ def execute(
         arguments: By default, the process's.
     """
     arguments = sys.argv[1:] if arguments is None else arguments
+    if TrainingOptions in sections:
+        sections = (*sections, joining.HostOptions)
     if {"-h", "--help"} & set(arguments):
         print(f"{usage.strip()}\n\n{flags.describe(sections)}")
         return 0
     try:
         given = flags.parse(arguments, sections)
+        names = [field.name for field in dataclasses.fields(joining.HostOptions)]
         use_all_cores()
+        joining.join_hosts(**{name: given.pop(name) for name in names if name in given})
         sys.path.append(str(Path.cwd()))  # for a user's module:name
         act(given, f"{program} {shlex.join(arguments)}".strip())
     except InputError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        return 2
+        return _fail(f"error: {error}", 2)
     except OSError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        return 1
+        return _fail(f"error: {error}", 1)
     except KeyboardInterrupt:
-        print("Interrupted. The same command carries on from what was saved.", file=sys.stderr)
-        return 130
+        return _fail("Interrupted. The same command carries on from what was saved.", 130)
+    except Exception as error:
+        if not joining.has_joined():
+            raise
+        if not joining.is_loss(error):
+            traceback.print_exc()
+        return _fail(f"error: {joining.LOST if joining.is_loss(error) else error}", 1)
     return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(printable(message), file=sys.stderr)
+    joining.leave(status)
+    return status

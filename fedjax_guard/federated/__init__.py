@@ -2,6 +2,7 @@
 
 from fedjax_guard.federated.clients import Clients, stack_clients
 from fedjax_guard.federated.controls import scaffold
+from fedjax_guard.federated.hosting import host_clients
 from fedjax_guard.federated.isolation import alone, in_turn
 from fedjax_guard.federated.local import Trainer, batch_rows, local_sgd
 from fedjax_guard.federated.ranking import Ranking, by_score
@@ -32,6 +33,7 @@ __all__ = [
     "fedavg",
     "fedavgm",
     "fedyogi",
+    "host_clients",
     "in_turn",
     "local_sgd",
     "poisson",

@@ -6,8 +6,9 @@ from jax.sharding import Mesh
 from jaxtyping import Array, PRNGKeyArray
 
 from fedjax_guard.federated.clients import Clients
+from fedjax_guard.federated.hosting import map_clients
 from fedjax_guard.federated.local import Trainer
-from fedjax_guard.federated.mesh import all_devices, chunk_for, map_over, replicate
+from fedjax_guard.federated.mesh import all_devices, chunk_for, replicate
 from fedjax_guard.federated.rounds import Federation, Report, State, client_key
 from fedjax_guard.models import Model, Variables
 
@@ -35,18 +36,16 @@ def alone(
         step_size: float | Array = 1.0,
         roles: None = None,
     ) -> tuple[State, Report]:
-        def train(shared: tuple, number: Array) -> tuple[Variables, Array]:
-            state, rows, key, step_size = shared
-            client = rows._replace(starts=rows.starts[number], sizes=rows.sizes[number])
+        def train(shared: tuple, rows: Clients, slot: tuple) -> tuple[Variables, Array]:
+            (state, key, step_size), (number, size) = shared, slot
+            client = rows._replace(starts=rows.starts[number], sizes=size)
             own = jax.tree.map(lambda leaf: leaf[number], state.variables)
             return trainer(own, client, client_key(key, state.round, number), step_size)
 
         numbers = jnp.arange(clients, dtype=jnp.int32)
-        slots, shared = (
-            jnp.pad(numbers, (0, -clients % devices.size)),
-            (state, rows, key, step_size),
-        )
-        trained = map_over(devices, train, shared, slots, chunk or chunk_for(devices))
+        slots = tuple(jnp.pad(each, (0, -clients % devices.size)) for each in (numbers, rows.sizes))
+        shared = state, key, step_size
+        trained = map_clients(devices, train, shared, rows, slots, chunk or chunk_for(devices))
         models, losses = jax.tree.map(lambda leaf: leaf[:clients], trained)
         loss, took_part = jnp.average(losses, weights=rows.sizes), rows.sizes > 0
         report = Report(

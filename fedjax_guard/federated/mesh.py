@@ -74,7 +74,7 @@ def map_over(
     def gather(leaf: Array) -> Array:
         return lax.all_gather(leaf, AXIS, tiled=True)
 
-    count, merge = len(jax.tree.leaves(items)[0]), gather if hosts_of(mesh).any() else None
+    count, merge = len(jax.tree.leaves(items)[0]), gather if mesh.is_multi_process else None
     return on_devices(mesh, on_device, shared, items, count, merge)
 
 

@@ -19,8 +19,9 @@ from fedjax_guard.defenses.robust.order import median
 from fedjax_guard.federated.clients import Clients
 from fedjax_guard.federated.controls import Controls, Scaffold
 from fedjax_guard.federated.exchange import Exchange
+from fedjax_guard.federated.hosting import Hosted, map_clients
 from fedjax_guard.federated.local import Trainer
-from fedjax_guard.federated.mesh import all_devices, chunk_for, map_over, replicate
+from fedjax_guard.federated.mesh import all_devices, chunk_for, replicate
 from fedjax_guard.federated.ranking import Ranking, strays
 from fedjax_guard.federated.retuning import Tuner
 from fedjax_guard.federated.routine import Outcome, Protection, Routine, Slot
@@ -162,8 +163,8 @@ def fedavg(
         )
         return replicate(state, devices)
 
-    def work(shared: tuple, slot: Slot) -> Outcome:
-        start, clients, step_size, controls, *kept = shared
+    def work(shared: tuple, clients: Clients, slot: Slot) -> Outcome:
+        start, step_size, controls, *kept = shared
         correction = controls and controls.shared - controls.own[slot.number]
         own = jax.tree.map(lambda each: each[slot.number], kept)
         return routine.run(start, clients, step_size, slot, (correction, *own))
@@ -173,11 +174,14 @@ def fedavg(
     ) -> tuple[Outcome, Array | None]:
         """Gives each slot's outcome and, in SplitFed V2, the change in the edge servers' half."""
         flat, unravel = ravel_pytree(state.variables)
-        shared = clients, step_size, state.controls, state.residuals, state.rates
+        shared = step_size, state.controls, state.residuals, state.rates
         if not splitfed_v2:
-            return map_over(devices, work, ((state.variables, flat), *shared), slots, at_once), None
+            start = state.variables, flat
+            return map_clients(devices, work, (start, *shared), clients, slots, at_once), None
+        if isinstance(clients, Hosted):
+            raise ValueError("splitfed_v2 visits the clients in turn, and cannot cross hosts.")
         visits, back = splitfed_v2.relay(
-            lambda start, slot: work(((unravel(start), start), *shared), Slot(*slot)),
+            lambda start, slot: work(((unravel(start), start), *shared), clients, Slot(*slot)),
             state.variables,
             slots,
             key,

@@ -12,6 +12,7 @@ from rich.text import Text
 from fedjax_guard.errors import printable
 from fedjax_guard.report.layout import first_warnings
 from fedjax_guard.report.tables import Table
+from fedjax_guard.workflow import hosts
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.study import Study
 
@@ -68,7 +69,8 @@ class Terminal(Progress):
         """Prints a study's warnings, and where its report is."""
         for warning in first_warnings(study.runs):
             self.note(warning)
-        self.note(f"Wrote {study.folder / 'report.html'} and {study.folder / 'results.json'}")
+        wrote = "Wrote" if hosts.is_first() else "Host 0 wrote"
+        self.note(f"{wrote} {study.folder / 'report.html'} and {study.folder / 'results.json'}")
 
     def table(self, table: Table) -> None:
         """Prints a table, with its numbers aligned and never cut short."""

@@ -1,13 +1,16 @@
 """A run's last good state on disk, in Orbax's format.
 
 Each checkpoint is a folder named by the rounds that it has done. Orbax writes it under another name
-and renames it when it is whole, and only then is the one before it removed.
+and renames it when it is whole, and only then is the one before it removed. Of several hosts, the
+first writes and reads them, so the others need no shared disk.
 """
 
+import contextlib
 import dataclasses
 import errno
 import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,8 @@ import numpy as np
 from jaxtyping import PyTree
 
 from fedjax_guard.errors import InputError
+from fedjax_guard.federated.mesh import place
+from fedjax_guard.workflow import hosts
 
 FORMAT_VERSION = 1
 _MOST_TIME_SAVING = 0.05
@@ -34,6 +39,9 @@ class Checkpoints:
     @property
     def rounds_done(self) -> int:
         """How far the last whole checkpoint had got."""
+        return hosts.from_first(self._last)
+
+    def _last(self) -> int:
         names = (path.name for path in self.folder.glob("*"))
         return max((int(name) for name in names if name.isdecimal()), default=0)
 
@@ -43,6 +51,8 @@ class Checkpoints:
 
     def save(self, rounds_done: int, arrays: PyTree, notes: dict[str, Any]) -> None:
         """Stores arrays by their paths in the tree, with notes in JSON's types."""
+        if not hosts.is_first():
+            return
         checkpointer, started = _checkpointer(), time.monotonic()
         path = self._path(rounds_done)
         stored = {name: _as_stored(leaf) for name, leaf in _named(arrays).items() if np.size(leaf)}
@@ -57,7 +67,7 @@ class Checkpoints:
                 errno.EIO, f"Cannot write a checkpoint, and the last one stands: {cause}", str(path)
             ) from error
         finally:
-            self._remove_all_but(self.rounds_done)
+            self._remove_all_but(self._last())
         cost = time.monotonic() - started
         self._due = time.monotonic() + (
             self.seconds and max(self.seconds, cost / _MOST_TIME_SAVING)
@@ -65,27 +75,19 @@ class Checkpoints:
 
     def restore(self, like: PyTree) -> tuple[Any, dict[str, Any]]:
         """Gives the last checkpoint's arrays, in the tree that `like` has, and its notes."""
-        checkpointer, path = _checkpointer(), self._path(self.rounds_done)
-        try:
-            notes = dict(checkpointer.metadata(path).custom_metadata)
-            if (version := notes.pop("format_version")) != FORMAT_VERSION:
-                raise InputError(f"{path}: a checkpoint in format {version}, of a later release.")
-            stored = checkpointer.restore(path)
+        path = self._path(self.rounds_done)
+        stored, notes = hosts.from_first(lambda: _read(path))
+        with _blaming_damage(path):
             leaves = [
                 _as_like(stored[name], leaf) if np.size(leaf) else leaf
                 for name, leaf in _named(like).items()
             ]
-        except InputError:
-            raise
-        except Exception as error:  # Orbax raises this very class, among many
-            raise InputError(
-                f"{path}: this checkpoint is damaged. Delete it to train from the first round."
-            ) from error
         return jax.tree.unflatten(jax.tree.structure(like), leaves), notes
 
     def discard(self) -> None:
         """Removes all that the run kept in order to resume."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if hosts.is_first():
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def _path(self, rounds_done: int) -> Path:
         return self.folder.resolve() / str(rounds_done)
@@ -96,10 +98,34 @@ class Checkpoints:
                 shutil.rmtree(path, ignore_errors=True)
 
 
+def _read(path: Path) -> list[dict[str, Any]]:
+    """Gives a checkpoint's arrays by name, and its notes."""
+    checkpointer = _checkpointer()
+    with _blaming_damage(path):
+        notes = dict(checkpointer.metadata(path).custom_metadata)
+        if (version := notes.pop("format_version")) != FORMAT_VERSION:
+            raise InputError(f"{path}: a checkpoint in format {version}, of a later release.")
+        return [checkpointer.restore(path), notes]
+
+
+@contextlib.contextmanager
+def _blaming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Orbax raises this very class, among many
+        raise InputError(
+            f"{path}: this checkpoint is damaged. Delete it to train from the first round."
+        ) from error
+
+
 def _checkpointer() -> Any:
     from orbax import checkpoint  # slow to import, and not needed before the first round
 
-    return checkpoint.Checkpointer(checkpoint.PyTreeCheckpointHandler())
+    alone = checkpoint.options.MultiprocessingOptions(active_processes={0})
+    handler = checkpoint.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return checkpoint.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def _named(tree: PyTree) -> dict[str, Any]:
@@ -120,4 +146,4 @@ def _as_like(stored: np.ndarray, leaf: Any) -> Any:
         stored = jax.random.wrap_key_data(stored, impl=jax.random.key_impl(leaf))  # type: ignore[assignment]
     if stored.shape != np.shape(leaf):
         raise ValueError(f"shape {stored.shape}, and not {np.shape(leaf)}")
-    return jax.device_put(stored, leaf.sharding) if isinstance(leaf, jax.Array) else stored
+    return place(stored, leaf.sharding) if isinstance(leaf, jax.Array) else stored

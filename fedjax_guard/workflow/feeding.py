@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Array
 
-from fedjax_guard.federated import Clients, mesh
+from fedjax_guard.federated import Clients, host_clients, mesh
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.cohort import Cohort
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.holdings import own_part
 from fedjax_guard.workflow.preparation import Prepared
 
 
@@ -25,10 +27,8 @@ class Feed(NamedTuple):
 def feeder(config: Config, prepared: Prepared) -> Callable[[int], Feed]:
     """Moves the rows to the devices, and gives the function from a round (from 0) to its inputs."""
     devices = mesh.all_devices()
-    rows = mesh.replicate(_clients(config, prepared.cohort, prepared.root), devices)
-    calm = rows
-    if prepared.unattacked:
-        calm = mesh.replicate(_clients(config, prepared.unattacked, prepared.root), devices)
+    rows = _clients(config, prepared.cohort, prepared.root)
+    calm = _clients(config, prepared.unattacked, prepared.root) if prepared.unattacked else rows
     victims = prepared.victims if config.algorithm != "pooled" else {}
     roles = np.array([victims[c].role if c in victims else -1 for c in range(len(rows.sizes))])
     attacked = rows, mesh.replicate(roles.astype(np.int32), devices)
@@ -48,17 +48,20 @@ def step_size(config: Config, number: int) -> float:
 
 
 def _clients(config: Config, cohort: Cohort, root: tuple[np.ndarray, np.ndarray] | None) -> Clients:
-    features, labels, sizes = cohort.features, cohort.labels, cohort.sizes
+    features, sizes = cohort.features, cohort.sizes
     if config.algorithm == "pooled":
-        sizes = sizes.sum(keepdims=True, dtype=np.int32)
+        features, sizes = features[:], sizes.sum(keepdims=True, dtype=np.int32)
+    features, labels = own_part(features, sizes), own_part(cohort.labels, sizes)
     if config.tune_rates != "none":  # a client holds back its last rows
-        places = randomness.generator(config.seed, "held back").random(len(labels))
-        order = np.lexsort((places, np.repeat(np.arange(len(sizes)), sizes)))
+        places = randomness.generator(config.seed, "held back").random(sizes.sum())
+        clients = np.repeat(np.arange(len(sizes)), sizes)
+        order = np.lexsort((own_part(places, sizes), own_part(clients, sizes)))
         features, labels = features[order], labels[order]
     if root is not None:
         # FLTrust's server takes as many steps as a client does, so its few rows are repeated.
         repeated = np.arange(max(len(root[1]), int(sizes.mean()))) % len(root[1])
-        features = np.concatenate([features, root[0][repeated]])
-        labels = np.concatenate([labels, root[1][repeated]])
+        if len(sizes) % jax.process_count() == jax.process_index():
+            features = np.concatenate([features, root[0][repeated]])
+            labels = np.concatenate([labels, root[1][repeated]])
         sizes = np.append(sizes, np.int32(len(repeated)))
-    return Clients(features, labels, np.cumsum(sizes, dtype=np.int32) - sizes, sizes)  # type: ignore[arg-type]
+    return host_clients(features, labels, sizes)

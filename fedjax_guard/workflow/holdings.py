@@ -40,9 +40,6 @@ class Holdings:
             borrowed[owners == host] = theirs
         return borrowed
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
-
 
 def keep_own(prepared: Prepared) -> Prepared:
     """Drops the training features of other hosts' clients."""

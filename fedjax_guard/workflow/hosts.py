@@ -14,11 +14,21 @@ import numpy as np
 from flax import serialization
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from fedjax_guard import __version__
 from fedjax_guard.errors import InputError
+from fedjax_guard.federated import mesh
 
 # Messages travel in frames of two sizes, so that little is compiled and memory is bounded.
 _FIRST_FRAME, _FRAME, _LENGTH_BYTES = 2**12, 2**21, 8
 _Value = TypeVar("_Value")
+
+
+def greet() -> None:
+    """Opens every link while all hosts are here: Gloo waits only 30 seconds for a latecomer."""
+    require_same({"fedjax_guard": __version__, "jax": jax.__version__, "numpy": np.__version__})
+    devices = mesh.all_devices()
+    echo = functools.partial(mesh.map_over, devices, lambda _, item: item, ())
+    jax.jit(echo)(np.arange(devices.size)).block_until_ready()
 
 
 def is_first() -> bool:
@@ -68,6 +78,12 @@ def together() -> Iterator[None]:
             raise InputError(f"On host {host}: {refusal}")
 
 
+def require_one(what: str) -> None:
+    """Refuses what cannot run across hosts."""
+    if jax.process_count() > 1:
+        raise InputError(f"{what} runs on one host, not on {jax.process_count()}. Drop --hosts.")
+
+
 def require_same(facts: dict[str, Any]) -> None:
     """Refuses hosts that differ in any of the facts, since they would not stay in step."""
     first, *others = gather(facts)
@@ -89,7 +105,7 @@ def _exchange(message: bytes, start: int, size: int) -> np.ndarray:
 
 @functools.cache
 def _channel() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
-    speakers = [jax.local_devices(host)[0] for host in range(jax.process_count())]
-    mesh = Mesh(np.array(speakers), ("hosts",))
-    whole = NamedSharding(mesh, PartitionSpec())
-    return NamedSharding(mesh, PartitionSpec("hosts")), jax.jit(lambda x: x, out_shardings=whole)
+    speakers = [next(device for device in jax.devices() if device.process_index == host) for host in range(jax.process_count())]
+    line = Mesh(np.array(speakers), ("hosts",))
+    whole = NamedSharding(line, PartitionSpec())
+    return NamedSharding(line, PartitionSpec("hosts")), jax.jit(lambda x: x, out_shardings=whole)

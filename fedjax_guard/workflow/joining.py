@@ -13,6 +13,10 @@ from typing import Any
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.options import Kind, option, read_fields, whole
 
+LOST = (
+    "a host was lost. Run the same command again, on any number of hosts, to carry on from the "
+    "last checkpoint."
+)
 _JOINING_SECONDS, _PARTING_SECONDS = 300, 5
 
 
@@ -43,7 +47,7 @@ class HostOptions:
             raise InputError(f"--host={self.host}: must be below --hosts={self.hosts}.")
 
 
-def join_hosts(coordinator: str | None, hosts: int, host: int | None) -> None:
+def join_hosts(coordinator: str | None = None, hosts: int = 1, host: int | None = None) -> None:
     """Waits for the other hosts, and makes their devices one mesh. Call it before JAX computes.
 
     Host 0 listens only at `coordinator`. If that is a loopback address, so is all else that
@@ -58,6 +62,7 @@ def join_hosts(coordinator: str | None, hosts: int, host: int | None) -> None:
     name, _, port = options.coordinator.rpartition(":")
     if options.host == 0:
         _require_free(name.strip("[]"), int(port))
+    print(f"Host {options.host} of {options.hosts} joins at {options.coordinator}.", file=sys.stderr)
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     jax.distributed.initialize(
         options.coordinator,
@@ -69,7 +74,10 @@ def join_hosts(coordinator: str | None, hosts: int, host: int | None) -> None:
     )
     if _is_loopback(name.strip("[]")):
         _bind_cpu_collectives(name.strip("[]"))
-    _connect()
+
+    from fedjax_guard.workflow.hosts import greet
+
+    greet()
 
 
 def leave(status: int) -> None:
@@ -86,6 +94,11 @@ def leave(status: int) -> None:
 def has_joined() -> bool:
     """Tells whether this process is one of several."""
     return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+
+
+def is_loss(error: Exception) -> bool:
+    """Tells whether an error is that of a broken link between hosts."""
+    return re.search("Gloo|NCCL", str(error)) is not None
 
 
 def _require_free(name: str, port: int) -> None:
@@ -119,16 +132,3 @@ def _bind_cpu_collectives(address: str) -> None:
     gloo = _jax.make_gloo_tcp_collectives(_client(), hostname=address)
     make_client = functools.partial(xla_bridge.make_cpu_client, gloo)
     xla_bridge.register_backend_factory("cpu", make_client, fail_quietly=False)
-
-
-def _connect() -> None:
-    """Opens the links while all hosts are here. Gloo waits only 30 seconds for a latecomer."""
-    import jax
-    import numpy as np
-
-    from fedjax_guard.federated import mesh
-
-    devices = mesh.all_devices()
-    greet = jax.jit(functools.partial(mesh.map_over, devices, lambda _, item: item, ()))
-    greet(np.arange(devices.size)).block_until_ready()
-    ...

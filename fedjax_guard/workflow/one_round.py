@@ -1,7 +1,6 @@
 """Trains the models that need no rounds: the ELM, and a scikit-learn classifier on pooled rows."""
 
 import contextlib
-import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -75,16 +74,14 @@ def _fit_elm(config: Config, prepared: Prepared, classes: Sequence[str]) -> _Fit
     settings, tuning = searching.elm_settings(config, cohort, len(classes))
     ridge, key = settings.pop("ridge"), randomness.key(config.seed, "model")
     layer = elm.random_layer(key, knots(config, cohort), **settings)
-    senders = (
-        dataclasses.replace(cohort, sizes=cohort.sizes.sum(keepdims=True)) if pooled else cohort
-    )
-    uploads = as_sent(config, prepared, Uploads(layer, senders, len(classes)))
+    uploads = as_sent(config, prepared, Uploads(layer, cohort, len(classes), pooled))
 
     if config.aggregator == "mean":
         total, rejected = _finite_sum(uploads)
         model, charges = elm.solve(layer, total, ridge=ridge), []
     else:
-        bounded = elm.solve_bounded(layer, uploads, _liars(config, len(senders.sizes)), ridge=ridge)
+        liars = 0 if pooled else _liars(config, len(cohort.sizes))
+        bounded = elm.solve_bounded(layer, uploads, liars, ridge=ridge)
         model, rejected = bounded.model, bounded.rejected
         charges = list(map(_charge, rejected, bounded.restraint))
 
@@ -133,7 +130,7 @@ def _fit_estimator(config: Config, prepared: Prepared, classes: Sequence[str]) -
 
     estimator = clone(parts.build("model", config, num_classes=len(classes)))
     with _blaming_model(config):
-        estimator.fit(prepared.cohort.features, prepared.cohort.labels)
+        estimator.fit(prepared.cohort.features[:], prepared.cohort.labels)
 
     @_blaming_model(config)
     def evaluate(rows: tuple[np.ndarray, np.ndarray]) -> Evaluation:

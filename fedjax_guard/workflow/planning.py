@@ -12,7 +12,7 @@ from fedjax_guard.data.table import Table
 from fedjax_guard.defenses import Repair
 from fedjax_guard.errors import InputError
 from fedjax_guard.models.adapter import is_flax
-from fedjax_guard.workflow import parts
+from fedjax_guard.workflow import hosts, parts
 from fedjax_guard.workflow.adapting import (
     Census,
     may_read_rows,
@@ -116,6 +116,8 @@ def _settle_on(
     found = census(config, table)  # a rule may take root rows from the clients
     config = settle_at_once(config, table, clients)
     check_edge_servers(config, clients)
+    if config.split_learning == "v2":
+        hosts.require_one("--split_learning=v2, in which the clients train in turn,")
     _check_parts(config, classes)
     if config.device_profile:
         profile_of(config, found.clients)
@@ -172,6 +174,8 @@ def _save_partitions(plans: Sequence[Plan]) -> list[str]:
                 f"--save_partition={path} holds one partition, but {first.name} and {each.name} "
                 "deal their rows differently."
             )
+    if not hosts.is_first():
+        return []
     for path, (_, config, loaded) in wanted.items():
         test_rows, partition, _ = deal(config.replace(root_rows=None), loaded.table)
         save_partition(Path(path).expanduser(), loaded.table, partition, test_rows)

@@ -16,6 +16,7 @@ import numpy as np
 
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically, remove_scratch
+from fedjax_guard.workflow import hosts
 from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.fingerprints import Identity
 from fedjax_guard.workflow.results import Result
@@ -40,6 +41,9 @@ class Store:
 
     def add(self, result: Result, scores: dict[str, np.ndarray]) -> None:
         """Stores a run. Its scores go first, so `results.json` never names a missing file."""
+        if not hosts.is_first():
+            self.runs[result.name] = result
+            return
         with atomically(self.folder / result.scores_file) as scratch:
             np.savez(scratch, allow_pickle=False, **scores)
         self.runs[result.name] = result
@@ -70,8 +74,17 @@ def open_store(folder: Path, identity: Identity) -> Iterator[Store]:
     """Takes a folder that is new, empty or already this study's, and holds it against others.
 
     A study that differs only by more rounds takes over the folder. The shorter runs stay in it
-    until the longer ones replace them.
+    until the longer ones replace them. Of several hosts, the first takes it and tells the others.
     """
+    with contextlib.ExitStack() as held:
+        with hosts.together():
+            store = held.enter_context(_hold(folder, identity)) if hosts.is_first() else None
+        runs = hosts.gather(store and [vars(run) for run in store.runs.values()])[0] or []
+        yield store or Store(folder, identity, {run["name"]: Result(**run) for run in runs})
+
+
+@contextlib.contextmanager
+def _hold(folder: Path, identity: Identity) -> Iterator[Store]:
     with contextlib.ExitStack() as held:
         try:
             _claim(folder, identity)  # refuse before leaving even a lock file there

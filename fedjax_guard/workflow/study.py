@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from fedjax_guard.workflow import parts
+from fedjax_guard.workflow import hosts, parts
 from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
 from fedjax_guard.workflow.detector import assemble, storage
 from fedjax_guard.workflow.fingerprints import Identity, identify
+from fedjax_guard.workflow.holdings import keep_own
 from fedjax_guard.workflow.learners import fits_at_once
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.one_round import train_once
@@ -39,8 +40,10 @@ class Study(NamedTuple):
 @contextlib.contextmanager
 def conduct(configs: Mapping[str, Config], data: Any, progress: Progress) -> Iterator[Study]:
     """Runs what the folder lacks, storing each run as it ends, and then lends out the folder."""
-    plans = plan(configs, data, progress)
-    with hold_folder(plans[0].config, identify(plans)) as store:
+    with hosts.together():
+        plans = plan(configs, data, progress)
+    hosts.require_same({"flags or data": (identity := identify(plans)).fingerprint[:12]})
+    with hold_folder(plans[0].config, identity) as store:
         yield carry_out(store, plans, progress)
 
 
@@ -74,7 +77,8 @@ def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
         resolved = config.replace(label=source["label"])  # the flag may give only its position
         if detector := assemble(resolved, prepared, classes, trained.variables):
             result = dataclasses.replace(result, detector_file=f"detectors/{number}.npz")
-            storage.save(detector, store.folder / str(result.detector_file))
+            if hosts.is_first():
+                storage.save(detector, store.folder / str(result.detector_file))
         store.add(result, scores)
         del prepared  # so that two runs' rows are never held at once
     return Study(store.folder, [store.runs[name] for name in names])
@@ -119,6 +123,7 @@ def _prepared(
         if needs(config) != key:
             key, prepared = needs(config), None
             prepared = narrow(config, prepare(config, table, memo), len(source["classes"]))
+            prepared = keep_own(prepared)
         assert prepared is not None
         del table  # the last run has no more use for it
         yield name, config, source, prepared

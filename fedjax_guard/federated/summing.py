@@ -1,0 +1,56 @@
+"""An ELM's statistics, from rows that are spread over the mesh."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array
+
+from fedjax_guard import elm
+from fedjax_guard.federated.mesh import AXIS, hosts_of, on_devices
+
+
+def summarize_by_host(
+    mesh: Mesh, layer: elm.Layer, features: np.ndarray, labels: np.ndarray, num_classes: int
+) -> list[elm.Statistics]:
+    """Cuts each host's rows among its devices, and gives every host the statistics of each.
+
+    All hosts must bring equally many rows. Those with the label −1 are padding.
+    """
+    hosts = hosts_of(mesh)
+    share, local = -(-len(labels) // np.bincount(hosts).min()), mesh.local_devices
+
+    def spread(rows: np.ndarray, padding: int) -> Array:
+        cut = np.full((len(local), share, *rows.shape[1:]), padding, rows.dtype)
+        cut.reshape(-1, *rows.shape[1:])[: len(rows)] = rows
+        return jax.make_array_from_single_device_arrays(
+            (mesh.size * share, *rows.shape[1:]),
+            NamedSharding(mesh, PartitionSpec(AXIS)),
+            jax.device_put(list(cut), local),
+        )
+
+    sums = jax.device_get(
+        _summarize(mesh, num_classes, layer, spread(features, 0), spread(labels, -1))
+    )
+    return [elm.Statistics(*map(jnp.asarray, each)) for each in zip(*sums, strict=True)]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _summarize(
+    mesh: Mesh, num_classes: int, layer: elm.Layer, features: Array, labels: Array
+) -> elm.Statistics:
+    hosts = hosts_of(mesh)
+
+    def on_device(layer: elm.Layer, rows: tuple[Array, Array]) -> elm.Statistics:
+        host = jnp.asarray(hosts)[lax.axis_index(AXIS)]
+        sums = elm.summarize(layer, *rows, num_classes, row_mask=rows[1] >= 0)
+        return jax.tree.map(
+            lambda part: jnp.zeros((hosts.max() + 1, *part.shape), part.dtype).at[host].set(part),
+            sums,
+        )
+
+    add = functools.partial(lax.psum, axis_name=AXIS)
+    return on_devices(mesh, on_device, layer, (features, labels), hosts.max() + 1, add)
