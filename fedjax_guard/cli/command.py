@@ -3,7 +3,6 @@
 import dataclasses
 import shlex
 import sys
-import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -51,12 +50,9 @@ def execute(
         return _fail(f"error: {error}", 1)
     except KeyboardInterrupt:
         return _fail("Interrupted. The same command carries on from what was saved.", 130)
-    except Exception as error:
-        if not joining.has_joined():
-            raise
-        if not joining.is_loss(error):
-            traceback.print_exc()
-        return _fail(f"error: {joining.LOST if joining.is_loss(error) else error}", 1)
+    except Exception:
+        joining.await_news()
+        raise
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Clients on several hosts. Client i lives on host i modulo their number, and its rows stay there."""
+"""Clients on several hosts. The rows of client i stay on host i modulo their number."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +24,7 @@ from fedjax_guard.linalg import aligned_zeros
 
 
 class Hosted(Clients):
-    """Clients of which a device holds only its host's. `starts` count from that host's first row."""
+    """Clients of which a device holds only its host's. `starts` count from its first row."""
 
     __slots__ = ()
 
@@ -82,7 +82,9 @@ def map_clients(
     are arbitrary.
     """
     if not isinstance(clients, Hosted):
-        return map_over(mesh, lambda both, slot: function(*both, slot), (shared, clients), slots, chunk)
+        return map_over(
+            mesh, lambda both, slot: function(*both, slot), (shared, clients), slots, chunk
+        )
     count, hosts = len(slots[0]), hosts_of(mesh)
     places = _places(hosts, slots[0], slots[1], len(clients.sizes))
 
@@ -116,6 +118,8 @@ def _places(
     for host, local in enumerate(devices):
         own = (numbers % len(devices) == host) & (sizes > 0)
         order = jnp.argsort(jnp.where(own, -sizes, 0))
-        order = jnp.pad(jnp.where(own[order], order, count), (0, turns * local), constant_values=count)
+        order = jnp.pad(
+            jnp.where(own[order], order, count), (0, turns * local), constant_values=count
+        )
         dealt.append(order[: turns * local].reshape(turns, local).T)
     return jnp.concatenate(dealt)[np.argsort(np.argsort(hosts, kind="stable"))]

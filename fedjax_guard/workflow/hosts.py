@@ -5,6 +5,7 @@ make each of these calls, in the same order. In a single process they cost nothi
 """
 
 import contextlib
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -52,10 +53,9 @@ def gather(value: _Value) -> list[_Value]:
     for start in range(_FIRST_FRAME, max(ends), _FRAME):
         for each, end, frame in zip(heard, ends, _exchange(message, start, _FRAME), strict=True):
             each.extend(frame[: max(end - start, 0)].tobytes())
-    return [
-        serialization.msgpack_restore(each[_LENGTH_BYTES:end])  # type: ignore[arg-type]
-        for each, end in zip(heard, ends, strict=True)
-    ]
+    values = [_decode(each[_LENGTH_BYTES:end]) for each, end in zip(heard, ends, strict=True)]
+    values[jax.process_index()] = value
+    return values
 
 
 def from_first(make: Callable[[], _Value]) -> _Value:
@@ -95,6 +95,10 @@ def require_same(facts: dict[str, Any]) -> None:
             )
 
 
+def _decode(body: bytearray) -> Any:
+    return copy.deepcopy(serialization.msgpack_restore(bytes(body)))  # its arrays are read-only
+
+
 def _exchange(message: bytes, start: int, size: int) -> np.ndarray:
     """Sends a part of this host's message, padded, and gives that part of every host's."""
     frame = np.frombuffer(message[start : start + size].ljust(size, b"\0"), np.uint8)
@@ -105,7 +109,10 @@ def _exchange(message: bytes, start: int, size: int) -> np.ndarray:
 
 @functools.cache
 def _channel() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
-    speakers = [next(device for device in jax.devices() if device.process_index == host) for host in range(jax.process_count())]
+    speakers = [
+        next(device for device in jax.devices() if device.process_index == host)
+        for host in range(jax.process_count())
+    ]
     line = Mesh(np.array(speakers), ("hosts",))
     whole = NamedSharding(line, PartitionSpec())
     return NamedSharding(line, PartitionSpec("hosts")), jax.jit(lambda x: x, out_shardings=whole)

@@ -1,4 +1,4 @@
-"""Joins the processes of several hosts into one run, and ends it when one of them is lost."""
+"""Joins the processes of several hosts into one run, through `jax.distributed`."""
 
 import contextlib
 import dataclasses
@@ -8,16 +8,14 @@ import os
 import re
 import socket
 import sys
+import time
 from typing import Any
 
 from fedjax_guard.errors import InputError
+from fedjax_guard.workflow import lifelines
 from fedjax_guard.workflow.options import Kind, option, read_fields, whole
 
-LOST = (
-    "a host was lost. Run the same command again, on any number of hosts, to carry on from the "
-    "last checkpoint."
-)
-_JOINING_SECONDS, _PARTING_SECONDS = 300, 5
+_CONNECTING_SECONDS, _PARTING_SECONDS = 60, 5
 
 
 def _read_address(value: Any) -> str:
@@ -60,9 +58,12 @@ def join_hosts(coordinator: str | None = None, hosts: int = 1, host: int | None 
     import jax  # here, so that `--help` need not wait for it
 
     name, _, port = options.coordinator.rpartition(":")
+    name = name.strip("[]")
     if options.host == 0:
-        _require_free(name.strip("[]"), int(port))
-    print(f"Host {options.host} of {options.hosts} joins at {options.coordinator}.", file=sys.stderr)
+        _listener(name, int(port)).close()  # JAX would crash on an address that it cannot have
+    print(
+        f"Host {options.host} of {options.hosts} joins at {options.coordinator}.", file=sys.stderr
+    )
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     jax.distributed.initialize(
         options.coordinator,
@@ -70,10 +71,10 @@ def join_hosts(coordinator: str | None = None, hosts: int = 1, host: int | None 
         options.host,
         cluster_detection_method="deactivate",
         coordinator_bind_address=options.coordinator,
-        initialization_timeout=_JOINING_SECONDS,
     )
-    if _is_loopback(name.strip("[]")):
-        _bind_cpu_collectives(name.strip("[]"))
+    if _is_loopback(name):
+        _bind_cpu_collectives(name)
+    lifelines.watch(_connect(name, options))
 
     from fedjax_guard.workflow.hosts import greet
 
@@ -81,8 +82,8 @@ def join_hosts(coordinator: str | None = None, hosts: int = 1, host: int | None 
 
 
 def leave(status: int) -> None:
-    """Ends the process at once unless all hosts failed: JAX's own exit would wait for the rest."""
-    if not has_joined():
+    """After a failure, ends the process unless all hosts failed: JAX would wait for the rest."""
+    if not _has_joined():
         return
     sys.stdout.flush()
     with contextlib.suppress(RuntimeError):
@@ -91,25 +92,35 @@ def leave(status: int) -> None:
     os._exit(status)
 
 
-def has_joined() -> bool:
-    """Tells whether this process is one of several."""
+def await_news() -> None:
+    """Lets a lost host be reported as that, and not as the broken collective that it causes."""
+    if _has_joined():
+        time.sleep(_PARTING_SECONDS)
+
+
+def _has_joined() -> bool:
     return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
 
 
-def is_loss(error: Exception) -> bool:
-    """Tells whether an error is that of a broken link between hosts."""
-    return re.search("Gloo|NCCL", str(error)) is not None
-
-
-def _require_free(name: str, port: int) -> None:
-    """Tries the address first, since JAX would crash on it."""
+def _listener(name: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in name else socket.AF_INET
-        socket.create_server((name, port), family=family).close()
+        return socket.create_server((name, port), family=family)
     except OSError as error:
         raise InputError(
             f"--coordinator: host 0 cannot listen at {name}, port {port} ({error.strerror})."
         ) from error
+
+
+def _connect(name: str, options: HostOptions) -> list[socket.socket]:
+    """Connects host 0 with each of the others, on a port that is open only until they are."""
+    if options.host:
+        port = _client().blocking_key_value_get("lifeline", 1000 * _CONNECTING_SECONDS)
+        return [socket.create_connection((name, int(port)), _CONNECTING_SECONDS)]
+    with _listener(name, 0) as listener:
+        listener.settimeout(_CONNECTING_SECONDS)
+        _client().key_value_set("lifeline", str(listener.getsockname()[1]))
+        return [listener.accept()[0] for _ in range(1, options.hosts)]
 
 
 def _is_loopback(name: str) -> bool:

@@ -46,12 +46,17 @@ class Uploads:
             padded = turns.max(axis=1)
         for turn, end in enumerate(np.cumsum(turns[:, host])):
             own = (each[end - turns[turn, host] : end] for each in rows)
-            sent = self.kept.get(turn) or self._summarize(*own, padded[turn])[: np.sum(turns[turn] > 0)]
+            sent = (
+                self.kept.get(turn)
+                or self._summarize(*own, padded[turn])[: np.sum(turns[turn] > 0)]
+            )
             if turn * count * sent[0].gram.nbytes < _KEPT_BYTES:
                 self.kept[turn] = sent
             yield from jax.block_until_ready([elm.merge(*sent)] if self.pooled else sent)
 
-    def _summarize(self, features: np.ndarray, labels: np.ndarray, size: int) -> list[elm.Statistics]:
+    def _summarize(
+        self, features: np.ndarray, labels: np.ndarray, size: int
+    ) -> list[elm.Statistics]:
         spare, devices = max(size, _FEWEST_PADDED) - len(labels), mesh.all_devices()
         features = np.pad(features, ((0, spare), (0, 0))) if spare else features
         labels = np.pad(labels, (0, spare), constant_values=-1)

@@ -125,7 +125,7 @@ def world(tmp_path_factory):
             hosts.append(running.enter_context(process))
             running.callback(process.kill)
         outputs = [each.communicate(timeout=600)[0] for each in hosts]
-    assert [each.returncode for each in hosts] == [1, -9], outputs
+    assert [each.returncode for each in hosts] == [1, -9], "\n".join(outputs)
     (folder / "host0.log").write_text(outputs[0])
     return folder
 
