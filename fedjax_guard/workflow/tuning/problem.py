@@ -17,6 +17,8 @@ from fedjax_guard.workflow.tuning.space import settle_space, untuned_flags
 from fedjax_guard.workflow.tuning.trials import Flags
 from fedjax_guard.workflow.tuning.validation import Ground, set_ground
 
+_BY_THE_ROWS = ("frequencies", "balance", "local_epochs", "algorithm", "backdoor_guard")
+
 
 class Problem(NamedTuple):
     """A search that is ready to start.
@@ -48,7 +50,18 @@ def pose(
     if fits_at_once(untuned.config, len(untuned.loaded.source["classes"])):
         advice = "--tune_elm searches its settings" if held.model == "elm" else "use GridSearchCV"
         raise InputError(f"--model={held.model} has no rounds to tune: {advice}.")
-    # `train` adds the sine waves only while --hidden is unset, and the search sets it.
-    held = held.replace(frequencies=untuned.config.frequencies, save_partition=None)
+    held = held.replace(save_partition=None)  # planning has written it
     ground = set_ground(held, untuned, options.validation_share)
+    adapted = _adapted(untuned.config, ground, start)
+    held, ground = held.replace(**adapted), ground._replace(config=ground.config.replace(**adapted))
     return Problem(held, start, untuned, ground, settle_space(ground, given))
+
+
+def _adapted(untuned: Config, ground: Ground, start: Flags) -> Flags:
+    """Gives what `train` makes of the table, where fewer rows or a set --hidden would undo it."""
+    candidates = [ground.settle(start | shape) for shape in ({}, {"hidden": untuned.hidden})]
+    return {
+        option: getattr(untuned, option) or 0
+        for option in _BY_THE_ROWS
+        if any(getattr(each, option) != getattr(untuned, option) for each in candidates)
+    }

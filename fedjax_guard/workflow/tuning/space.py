@@ -4,20 +4,12 @@ from typing import Any
 
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.axes import Axes
+from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.sameness import idle_options
 from fedjax_guard.workflow.tolerance import caveat
 from fedjax_guard.workflow.tuning.ranges import ladder
 from fedjax_guard.workflow.tuning.trials import Flags
 from fedjax_guard.workflow.tuning.validation import Ground
-
-_USUAL: Axes = {
-    "learning_rate": ladder("learning_rate", "0.0005..0.02"),
-    "batch_size": (32, 64, 128),
-    "hidden": ((32,), (64, 32), (128, 64, 32)),
-    "participation": (0.5, 1.0),
-    "keep": (0.01, 0.03, 0.1),
-    "bits": (8,),  # fewer would save little, since an index takes as many
-}
 
 
 def untuned_flags(given: Axes) -> Flags:
@@ -42,7 +34,7 @@ def settle_space(ground: Ground, given: Axes) -> Axes:
         # Rows that nobody attacks would let the search give up the server's guard for bytes.
         return counts and bool(caveat(untuned, clients) or not caveat(settled, clients))
 
-    for flag, usual in _USUAL.items():
+    for flag, usual in _usual(untuned).items():
         if flag not in given and getattr(ground.config, flag) is None:
             values = tuple(value for value in usual if suits(flag, value))
             space |= {} if values in ((), (getattr(untuned, flag),)) else {flag: values}
@@ -52,3 +44,16 @@ def settle_space(ground: Ground, given: Axes) -> Axes:
             "--learning_rate=0.001..0.01."
         )
     return space
+
+
+def _usual(untuned: Config) -> Axes:
+    """The rate and the participation lie around what they become when unset, which varies."""
+    rate, share = float(untuned.learning_rate or 1), untuned.participation or 1
+    return {
+        "learning_rate": ladder("learning_rate", f"{rate / 10:.2g}..{4 * rate:.2g}"),
+        "batch_size": (32, 64, 128),
+        "hidden": ((32,), (64, 32), (128, 64, 32)),
+        "participation": tuple(sorted({share / 2, share, min(2 * share, 1.0)})),
+        "keep": (0.01, 0.03, 0.1),
+        "bits": (8,),  # fewer would save little, since an index takes as many
+    }

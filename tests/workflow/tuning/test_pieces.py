@@ -74,6 +74,14 @@ def test_only_what_is_unset_and_applies_is_searched(flows, given, left_out):
     assert set(posed(flows, **given).space) == USUAL - left_out
 
 
+def test_candidates_keep_what_train_makes_of_a_small_table(flows):
+    problem = posed(flows)
+    candidate, untuned = problem.ground.settle({"hidden": (32,)}), problem.untuned.config
+    assert (candidate.local_epochs, candidate.algorithm) == (2, "fedavg")
+    assert (untuned.local_epochs, untuned.algorithm) == (2, "fedavg")
+    assert "--local_epochs=2" in as_flagfile(problem.held)
+
+
 @pytest.mark.parametrize("split", ["random", "time", "group"])
 def test_a_search_is_dealt_the_training_rows_and_no_others(flows, split):
     sites = np.array(list("abcdefghij"), object)[np.arange(450) // 45]
