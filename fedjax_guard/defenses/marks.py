@@ -5,6 +5,7 @@ So each column gets a limit of its own, well past the largest residual that most
 This is NumPy, and runs between compiled steps.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,7 +16,7 @@ from fedjax_guard.linalg import serial_lapack
 
 _MOST_CLIENTS = 0.75
 _MARGIN = 1.5
-_BLOCK_ROWS = 1024
+_TELLING_ROWS, _BLOCK_ROWS = 400, 1024
 
 
 @serial_lapack
@@ -24,7 +25,10 @@ def fit_limits(
     samples: Float[np.ndarray, "clients rows columns"],
     real: Bool[np.ndarray, "clients rows"],
 ) -> Float[np.ndarray, " columns"]:
-    """Sets the limits from each client's largest residuals. A quarter cannot lift them."""
+    """Sets the limits from each client's largest residuals. A quarter cannot lift them.
+
+    Clients with too few rows to have met the rare ones report in groups, and count as one.
+    """
 
     def consensus(reports: np.ndarray) -> np.ndarray:
         return np.quantile(reports, _MOST_CLIENTS, axis=0, method="lower")
@@ -35,6 +39,8 @@ def fit_limits(
             for rows, mask in zip(samples, real, strict=True)
         ]
     )
+    together = math.ceil(_TELLING_ROWS / real.sum(axis=1).mean())
+    largest = np.maximum.reduceat(largest, range(0, max(len(largest) - together + 1, 1), together))
     usual = np.maximum(consensus(largest), FLAG_SIGMAS)
     return (usual * max(consensus((largest / usual).max(axis=1)), _MARGIN)).astype(np.float32)
 

@@ -22,6 +22,13 @@ def test_a_quarter_of_the_clients_cannot_hide_their_trigger():
     assert marks.tampered(MODEL, limits, new).all()
 
 
+def test_many_small_clients_mark_no_more_than_a_few_large_ones():
+    samples, real = rows(4, 500), np.ones((4, 500), bool)
+    samples[:, ::100, 2] += 8
+    limits = marks.fit_limits(MODEL, samples.reshape(100, 20, 4), real.reshape(100, 20))
+    assert not marks.tampered(MODEL, limits, samples[0]).any()
+
+
 def test_a_column_that_is_wild_at_every_client_gets_a_wider_limit():
     samples, real = rows(4, 500), np.arange(500) < np.array([[500], [400], [400], [400]])
     samples[:, ::50, 2] += 8
