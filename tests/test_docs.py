@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
     "page",
     [
         "library.md",
+        "detectors.md",
         "extending.md",
         "labels.md",
         "split-learning.md",

@@ -15,6 +15,9 @@ from experiments.benchmarks.probes import peak_bytes
 from experiments.benchmarks.processes import ours
 from experiments.benchmarks.suites import FULL_ROWS
 from fedjax_guard.cli.main import main
+from fedjax_guard.data import cells
+from fedjax_guard.data.sources import open_source
+from fedjax_guard.data.streaming import read_batches
 from fedjax_guard.report.tables import Table, percent
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.loading import load
@@ -37,19 +40,20 @@ def predicting(data: str, scratch: Path, peers: bool, rows: int = FULL_ROWS) -> 
     ]:
         _repeat(source, count, path := scratch / name)
         flags = [f"--model={model}", f"--data={path}", f"--out={scratch / 'predictions.csv'}"]
-        us, read = (
+        us, *reads = (
             ours(scratch, *probe, module="detectors")
-            for probe in (("command", flags), ("only_read", path))
+            for probe in (("command", flags), ("only_read", path), ("arrow_read", path))
         )
         path.unlink()
-        speed = f"{count / us['seconds']:,.0f}", f"{us['seconds'] / read['seconds']:.2f}×"
+        speed = [f"{count / us['seconds']:,.0f}"]
+        speed += [f"{us['seconds'] / read['seconds']:.2f}×" for read in reads]
         lines.append([name, f"{count:,}", *speed, f"{us['peak'] / 2**30:.2f}"])
     return Table(
         "predicting",
         "predict with the default MLP and guards, compilation included",
-        ["file", "rows", "rows/s", "of only reading", "peak GiB"],
+        ["file", "rows", "rows/s", "time of our reader", "of pyarrow's", "peak GiB"],
         lines,
-        "Only reading: pyarrow's streaming reader, which parses every column.",
+        "The readers only parse the file. pyarrow's is told the types, and holds a CSV whole.",
     )
 
 
@@ -111,15 +115,15 @@ def _arrays(table: pa.Table) -> dict[str, np.ndarray]:
 
 
 def _noisy(table: pa.Table, random: np.random.Generator) -> dict[str, np.ndarray]:
-    def struck(cells: np.ndarray) -> np.ndarray:
-        noise = random.normal(0, 5 * np.nanstd(cells, dtype=float), len(cells))
-        return (cells + noise * (random.random(len(cells)) < 0.05)).astype(cells.dtype)
+    def struck(column: np.ndarray) -> np.ndarray:
+        noise = random.normal(0, 5 * np.nanstd(column, dtype=float), len(column))
+        return (column + noise * (random.random(len(column)) < 0.05)).astype(column.dtype)
 
     return {n: struck(c) if c.dtype.kind == "f" else c for n, c in _arrays(table).items()}
 
 
 def _differ(one: dict[str, np.ndarray], other: dict[str, np.ndarray]) -> np.ndarray:
-    return np.array([(cells != other[name]) & (cells == cells) for name, cells in one.items()])
+    return np.array([(each != other[name]) & (each == each) for name, each in one.items()])
 
 
 def _repeat(table: pa.Table, rows: int, path: Path) -> None:
@@ -142,12 +146,23 @@ def command(flags: list[str]) -> dict[str, float]:
 
 
 def only_read(path: str) -> dict[str, float]:
-    """Streams a file's batches, and does nothing with them."""
+    """Streams a file through our reader, as `predict` does, and does nothing with it."""
+    source = open_source(path)
+    numbers = [name for name, each in next(source.batches()).items() if _has_numbers(each)]
+    return _once(lambda: sum(len(batch.table) for batch in read_batches(source, numbers, [])))
+
+
+def _has_numbers(column: pa.Array) -> bool:
+    return cells.are_mostly_numbers(cells.numbers(column))
+
+
+def arrow_read(path: str) -> dict[str, float]:
+    """Reads a file in pyarrow's fastest way, on all cores."""
     if path.endswith(".parquet"):
         return _once(lambda: sum(map(len, parquet.ParquetFile(path).iter_batches())))
     numbers = [field.name for field in csv.open_csv(path).schema if field.type != pa.string()]
-    floats = csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.float64()))
-    return _once(lambda: sum(map(len, csv.open_csv(path, convert_options=floats))))
+    floats = csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.float32()))
+    return _once(lambda: csv.read_csv(path, convert_options=floats))
 
 
 if __name__ == "__main__":

@@ -187,7 +187,7 @@ def _floats(cells: pa.Array) -> np.ndarray:
 def holds(cells: pa.Array, mark: str) -> bool:
     """Looks for a character in all strings at once. It may find one in rows sliced away."""
     characters = cells.buffers()[2]
-    return characters is not None and ord(mark) in np.frombuffer(characters, np.uint8)
+    return characters is not None and ord(mark) in characters.to_pybytes()
 
 
 def _shows(cells: pa.Array, pattern: str) -> bool:
