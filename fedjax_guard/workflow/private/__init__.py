@@ -1,0 +1,1 @@
+"""Runs under differential privacy. `docs/privacy.md` states what is promised."""
