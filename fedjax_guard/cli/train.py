@@ -14,7 +14,7 @@ def train(given: dict[str, Any], command: str) -> None:
     config = Config(**given)
 
     from fedjax_guard.api import run_study
-    from fedjax_guard.report import costs, searches, tables, verdict
+    from fedjax_guard.report import costs, privacy, searches, tables, verdict
     from fedjax_guard.report.terminal import Terminal
 
     with Terminal() as terminal:
@@ -26,8 +26,11 @@ def train(given: dict[str, Any], command: str) -> None:
         for table in (
             *searches.search_tables([run]),
             *costs.cost_tables([run]),
+            *privacy.privacy_tables([run]),
             tables.runs_table([run]),
         ):
             terminal.table(table)
         terminal.note(f"{verdict.detector(run)} {verdict.clients(run)}")
+        for sentence in privacy.verdicts(run):
+            terminal.note(sentence)
         terminal.close(study)

@@ -7,16 +7,17 @@ from fedjax_guard.data.table import Table
 _BLOCK_ROWS = 2048
 
 
-def drop_duplicates(table: Table) -> Table:
+def drop_duplicates(table: Table, by_group: bool = False) -> Table:
     """Keeps the first of the rows that agree in every feature and in the label."""
-    if not (again := repeats(table)).any():
+    if not (again := repeats(table, by_group)).any():
         return table
     return table.take(~again, f"Dropped {again.sum():,} duplicate rows of {len(table):,}.")
 
 
-def repeats(table: Table) -> np.ndarray:
-    """Marks each row that agrees with an earlier one in every feature and in the label."""
-    coded = np.stack([column.codes for column in (table.labels, *table.text.values())], axis=1)
+def repeats(table: Table, by_group: bool = False) -> np.ndarray:
+    """Marks each row that agrees with an earlier one, of its own group if `by_group`."""
+    named = [table.labels, *table.text.values(), *filter(None, [by_group and table.groups])]
+    coded = np.stack([column.codes for column in named], axis=1)
 
     def bits(rows: np.ndarray) -> np.ndarray:
         return np.hstack([table.numbers[rows].view(np.uint32), coded[rows].view(np.uint32)])

@@ -93,8 +93,13 @@ def _by_dirichlet_shares(
     return _hand_out(np.concatenate(piles), owners, random)
 
 
+def dirichlet_shares(random: np.random.Generator, clients: int, alpha: float) -> np.ndarray:
+    """Draws each client's share of a pile of rows."""
+    return random.dirichlet(np.full(clients, np.clip(alpha, *_SAFE_ALPHAS)))
+
+
 def _draw_owners(count: int, random: np.random.Generator, clients: int, alpha: float) -> np.ndarray:
-    shares = random.dirichlet(np.full(clients, np.clip(alpha, *_SAFE_ALPHAS)))
+    shares = dirichlet_shares(random, clients, alpha)
     # The offset rounds shares up or down at random, so that rare classes favour no client.
     places = (np.arange(count) + random.random()) / count
     return np.searchsorted(np.cumsum(shares[:-1]), places, side="right")

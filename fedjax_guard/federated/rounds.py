@@ -224,7 +224,7 @@ def fedavg(
         )
         done, back = train(state, clients, step_size, slots, round_key)
 
-        rows = sizes.astype(done.vector.dtype)
+        rows = (sizes > 0 if routine.protection.equal_weights else sizes).astype(done.vector.dtype)
         trained = Updates(done.vector[:, sent], rows, sizes > 0, numbers, round_key)
         vector, updates, rejected, (memory, plans) = exchange.run(
             trained, roles, (state.aggregator, state.attacks)

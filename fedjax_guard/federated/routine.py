@@ -30,12 +30,14 @@ class Protection(NamedTuple):
         unprotected: What a malicious client trains with, if the federation's trainer protects too.
         always_steps: Whether the server takes its step even if nobody reported. Noise that the
             rule adds must not show that a round was empty.
+        equal_weights: Whether every update counts alike, so that no row count is shown.
     """
 
     update: Callable[[PRNGKeyArray, Float[Array, " params"]], Float[Array, " params"]] | None = None
     accuracy: Callable[[PRNGKeyArray, Array, Array], Array] = lambda key, right, rows: right / rows
     unprotected: Trainer | None = None
     always_steps: bool = False
+    equal_weights: bool = False
 
 
 class Slot(NamedTuple):

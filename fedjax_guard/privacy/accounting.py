@@ -58,7 +58,10 @@ class Accountant(NamedTuple):
     def by_round(self, each_round: Sequence[Mechanism]) -> list[float]:
         """Gives the ε after each round. Past 256 rounds, neighbours share the last one's."""
         stride, total = -(-self.rounds // _MOST_POINTS), self.spent(each_round)
-        so_far, more = self._compose(self.before, each_round, 0), self._compose((), each_round, stride)
+        so_far, more = (
+            self._compose(self.before, each_round, 0),
+            self._compose((), each_round, stride),
+        )
         spent: list[float] = []
         while len(spent) + stride < self.rounds:
             so_far = so_far.compose(more)
@@ -80,7 +83,9 @@ class Accountant(NamedTuple):
 
         # The grid rounds up, so ε is a bound at any width. This one overstates it by under 1%.
         steps = self.rounds * max(each.count for each in each_round)
-        grid = {"value_discretization_interval": min(self.epsilon, 50) / (20 * (steps + 400) ** 0.5)}
+        grid = {
+            "value_discretization_interval": min(self.epsilon, 50) / (20 * (steps + 400) ** 0.5)
+        }
         total = losses.identity(**grid)
         repeated = [each._replace(count=each.count * rounds) for each in each_round if rounds]
         for _, noise, rate, count in (*once, *repeated):

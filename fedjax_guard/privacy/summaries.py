@@ -3,6 +3,7 @@
 `owners` numbers the unit of privacy that each row belongs to, from 0. None makes each row a unit.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,7 +42,7 @@ def common_names(
     passed = (totals > 0) & (noisy > 1 - noise_multiplier * special.ndtri(delta / most))
     order = np.argsort(-noisy)
     order = order[passed[order]]
-    return [order[(a <= order) & (order < b)] - a for a, b in zip(starts, starts[1:], strict=False)]
+    return [order[(a <= order) & (order < b)] - a for a, b in itertools.pairwise(starts)]
 
 
 def quantiles(

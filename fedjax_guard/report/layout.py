@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from fedjax_guard.report import costs, searches, tables, verdict
+from fedjax_guard.report import costs, privacy, searches, tables, verdict
 from fedjax_guard.report.tables import Table
 from fedjax_guard.workflow.results import Result
 
@@ -59,7 +59,12 @@ def plain_layout(runs: Sequence[Result]) -> Layout:
     return Layout(
         title="Federated intrusion detector",
         headline=runs[0],
-        tables=[tables.runs_table(runs), *searches.search_tables(runs), *costs.cost_tables(runs)],
+        tables=[
+            tables.runs_table(runs),
+            *searches.search_tables(runs),
+            *costs.cost_tables(runs),
+            *privacy.privacy_tables(runs),
+        ],
         panels={"": [run for group in groups for run in group]},
         compared=[group[0] for group in groups],
     )

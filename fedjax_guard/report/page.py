@@ -11,9 +11,10 @@ import jinja2
 
 from fedjax_guard.data.sources import IN_MEMORY
 from fedjax_guard.files import atomically
-from fedjax_guard.report import costs, exports, figures, tables, verdict
+from fedjax_guard.report import costs, exports, figures, privacy, tables, verdict
 from fedjax_guard.report.layout import Chart, Layout, first_warnings, search_chart
 from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.private.secrecy import redacted
 from fedjax_guard.workflow.results import Result
 from fedjax_guard.workflow.study import Study
 
@@ -38,7 +39,7 @@ def write_report(study: Study, layout: Layout, command: str | None) -> None:
         run=run,
         runs=len(study.runs),
         setting=tables.setting(run),
-        verdict=[verdict.detector(run), verdict.clients(run)],
+        verdict=[verdict.detector(run), verdict.clients(run), *privacy.verdicts(run)],
         warnings=first_warnings(study.runs),
         clients=clients if run.guards else None,
         summary=layout.summary,
@@ -46,7 +47,7 @@ def write_report(study: Study, layout: Layout, command: str | None) -> None:
         tables=layout.tables,
         classes=classes,
         figures=list(_draw(study.folder, _run_charts(layout))),
-        command=command,
+        command=command and redacted(command),
         train_command=train_command(run),
     )
     _write(study.folder / "report.html", page.encode())
@@ -77,6 +78,12 @@ def _run_charts(layout: Layout) -> list[Chart]:
             "Costs by round",
             "A round lasts as long as its slowest client.",
             lambda: costs.by_round(layout.compared),
+        ),
+        Chart(
+            "privacy",
+            "Privacy by round",
+            "The ε that is spent after each round.",
+            lambda: privacy.by_round(layout.compared),
         ),
         Chart(
             "confusion",

@@ -21,7 +21,7 @@ _RARE_SHARE, _RARE_ROWS = 0.01, 30
 
 def may_read_rows(config: Config) -> bool:
     """Tells whether the rows may decide columns and options, which privacy does not account for."""
-    return getattr(config, "privacy", None) in (None, "none")
+    return config.privacy in (None, "none")
 
 
 class Census(NamedTuple):

@@ -1,6 +1,7 @@
 """Every option of a run. Flags, help, checks and `results.json` all derive from these fields."""
 
 import dataclasses
+import math
 from typing import Any
 
 from fedjax_guard.workflow.options import (
@@ -25,6 +26,8 @@ from fedjax_guard.workflow.options import (
 
 SYNTHETIC, DOWNLOAD = "synthetic", "download"
 MAX_CLIENTS = 10**6
+NO_BEARING_ON_RESULTS = ("data", "out", "chunk", "checkpoint_seconds", "save_partition")
+ROUNDS = 20
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -191,6 +194,61 @@ class SelectionOptions:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class PrivacyOptions:
+    """Differential privacy."""
+
+    privacy: str | None = option(
+        None,
+        one_of("none", "record", "client"),
+        "What is hidden: any one row, or all of one client's. Unset: record with --epsilon, client "
+        "with --noise_multiplier alone, else none.",
+    )
+    epsilon: float | None = option(
+        None, POSITIVE, "The budget for all that the detector holds. Unset: 3 under --privacy."
+    )
+    delta: float | None = option(None, BETWEEN, "The budget's δ. Unset: 0.00001.")
+    noise_multiplier: float | None = option(
+        None,
+        NOT_NEGATIVE,
+        "The noise, over the clip. Without --epsilon nothing is promised, and any defence may run. "
+        "Unset: the least that meets the budget.",
+    )
+    noise_at: str | None = option(
+        None,
+        one_of("server", "clients"),
+        "Who adds noise under --privacy=client. Unset: server; clients if there is no budget.",
+    )
+    privacy_clip: float | None = option(
+        None,
+        POSITIVE,
+        "The longest gradient of a row, or the first round's longest update. Unset: 1; 0.2.",
+    )
+    sample_rate: float | None = option(
+        None, SOME, "Each row's chance to be in a private batch. Unset: by --batch_size, or 0.1."
+    )
+    local_steps: int | None = option(
+        None,
+        whole(1, 10**5),
+        "Private batches in a round. Unset: by --local_epochs, or a tenth of a pass.",
+    )
+    public_data: str | None = option(
+        None, PATH, "Rows that need no privacy. The scaler, categories and classes come from them."
+    )
+    classes: tuple[str, ...] = option(
+        (), many(TEXT), "Declares the classes' names public. Unset: common ones are paid for."
+    )
+    noise_seed: str | None = dataclasses.field(
+        default=None,
+        repr=False,
+        metadata={
+            "kind": TEXT,
+            "about": "Repeats the sampling and the noise. Whoever knows or guesses it can undo "
+            "them. It is stored nowhere. Unset: fresh entropy.",
+        },
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
     """Training."""
 
@@ -213,7 +271,9 @@ class TrainingOptions:
     heads: int = option(3, whole(1, 64), "The transformer's attention heads.")
     head_size: int = option(64, whole(1, 1024), "Their size.")
     dropout: float = option(0.0, NOT_ALL, "The share of units dropped in training.")
-    rounds: int = option(20, whole(1, 10**6), "Rounds of training.")
+    rounds: int = option(  # None until it is settled
+        None, whole(1, 10**6), "Rounds of training. Unset: 20; 200 or 100 under --privacy."
+    )
     algorithm: str | None = option(
         None,
         one_of(
@@ -390,6 +450,7 @@ SECTIONS = (
     AttackOptions,
     DefenseOptions,
     SelectionOptions,
+    PrivacyOptions,
     TrainingOptions,
     RoundOptions,
     ElmOptions,
@@ -405,6 +466,7 @@ class Config(
     ElmOptions,
     RoundOptions,
     TrainingOptions,
+    PrivacyOptions,
     SelectionOptions,
     DefenseOptions,
     AttackOptions,
@@ -429,9 +491,14 @@ class Config(
         return dataclasses.replace(self, **changes)
 
     @property
+    def guaranteed(self) -> bool:
+        """Whether a settled run promises an ε, so that rows may decide nothing unaccounted."""
+        return self.epsilon is not None
+
+    @property
     def attack_is_intermittent(self) -> bool:
         """Whether the attack leaves some rounds alone."""
-        return self.attack_start > 1 or (self.attack_stop or self.rounds) < self.rounds
+        return self.attack_start > 1 or (self.attack_stop or math.inf) < (self.rounds or ROUNDS)
 
     def values(self, *sections: type) -> tuple:
         """Gives the options of some sections, as a key for the work that depends only on them."""

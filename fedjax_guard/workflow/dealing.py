@@ -9,6 +9,7 @@ from fedjax_guard.data.table import Table, find_name
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts, randomness
 from fedjax_guard.workflow.config import MAX_CLIENTS, Config
+from fedjax_guard.workflow.private.dealing import draw_partition, draw_test_rows
 
 
 class Deal(NamedTuple):
@@ -28,7 +29,10 @@ def deal(config: Config, table: Table) -> Deal:
 def share_out(config: Config, table: Table, rows: np.ndarray) -> tuple[Partition, np.ndarray]:
     """Gives each client's share of the training rows, and the server's root rows."""
     random = randomness.generator(config.seed, "partition")
-    partition = parts.call("partition", config, table, rows, random)
+    if config.guaranteed and config.partition != "column":
+        partition = draw_partition(config, table, rows)
+    else:
+        partition = parts.call("partition", config, table, rows, random)
     flag = "partition_file" if config.partition_file else "client_column"
     makes = f"--{flag}={getattr(config, flag)} makes {len(partition):,} clients"
     if len(partition) > MAX_CLIENTS:
@@ -41,7 +45,9 @@ def share_out(config: Config, table: Table, rows: np.ndarray) -> tuple[Partition
 def split(config: Config, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Marks the training rows, without the held-out class, and the test rows."""
     test = table.test
-    if test is None:
+    if test is None and config.guaranteed and config.split == "random":
+        test = draw_test_rows(config, table)
+    elif test is None:
         test = parts.call("split", config, table, randomness.generator(config.seed, "split"))
     if not test.any():
         raise InputError(f"{table.source} has too few rows to test on: no class has two.")

@@ -20,6 +20,7 @@ from fedjax_guard.workflow.adapting import class_offsets
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.metering import meter_for
 from fedjax_guard.workflow.preparation import Prepared
+from fedjax_guard.workflow.private.mechanisms import Noise, noise_of
 from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS
 from fedjax_guard.workflow.splitting import split_of
 
@@ -57,26 +58,37 @@ class Engine(NamedTuple):
     server_optimizer: Partial
     score: dict[str, np.ndarray] | None
     offsets: np.ndarray | None
+    noise: Noise | None
 
     def init(self, variables: models.Variables) -> federated.State:
         """Gives the state before the first round."""
         return self._federation().init(variables, self.shape.clients)
 
     @jax.jit
-    def step(self, *arguments: Any) -> tuple[federated.State, federated.Report]:
+    def step(
+        self, state: federated.State, clients: Any, key: Any, step_size: Any, roles: Any
+    ) -> tuple[federated.State, federated.Report]:
         """Runs a round, as `Federation.step` does."""
-        return self._federation().step(*arguments)
+        return self._federation(step_size).step(state, clients, key, step_size, roles)
 
-    def _federation(self) -> federated.Federation:
+    def _federation(self, step_size: Any = 1.0) -> federated.Federation:
         shape = self.shape
         common: dict[str, Any] = {"chunk": shape.chunk, "keep_models": shape.keep_models}
         if shape.algorithm == "local":
             return federated.alone(self._sgd(self.epochs), shape.clients, **common)
-        return federated.fedavg(
-            federated.scaffold(self._model(), shape.clients, shape.batch_size, self.epochs)
+        stages: dict[str, Any] = {
+            "trainer": federated.scaffold(
+                self._model(), shape.clients, shape.batch_size, self.epochs
+            )
             if shape.algorithm in SCAFFOLDS
             else self._sgd(self.epochs),
-            aggregator=robust.chain(*(make() for make in self.rule)),
+            "aggregator": robust.chain(*(make() for make in self.rule)),
+        }
+        if self.noise:
+            local = shape.model, shape.optimizer(1.0), self.proximal, step_size
+            stages = self.noise.stages(stages["trainer"], stages["aggregator"], *local)
+        return federated.fedavg(
+            **stages,
             server_optimizer=self.server_optimizer(),
             selector=self._selector(),
             attacks=[make() for make in self.attacks],
@@ -125,7 +137,9 @@ def make_engine(
         participation=config.participation or 1.0,
         chunk=config.chunk,
         keep_models=config.score_clients,
-        audited=config.defenses == "on" and config.algorithm not in BASELINES,
+        audited=config.defenses == "on"
+        and config.algorithm not in BASELINES
+        and config.noise_at != "server",
         splitfed_v2=split_of(config) if config.split_learning == "v2" else None,
         poisson=config.select_clients == "poisson",
         search=parts.build("tune_rates", config, population=retuning.POPULATION),
@@ -142,13 +156,18 @@ def make_engine(
         server_optimizer=traced.server_optimizer(config),
         score=_score(config, prepared, model) if config.select_clients == "score" else None,
         offsets=class_offsets(prepared.class_sizes, config.balance) if config.balance else None,
+        noise=noise_of(config, prepared.survey, count) if prepared.survey else None,
     )
 
 
 def _score(config: Config, prepared: Prepared, model: models.Model) -> dict[str, np.ndarray]:
     """Gives the arrays that `federated.by_score` takes."""
     shapes = jax.eval_shape(model.init, jax.random.key(0), prepared.cohort.features[:2])
-    meter = meter_for(config, prepared.cohort, shapes)
+    cohort = prepared.cohort
+    if prepared.survey:  # the energy that a client has left must not show how many rows it has
+        sizes = np.full(len(cohort.sizes), round(prepared.survey.client_rows))
+        cohort = dataclasses.replace(cohort, sizes=sizes)
+    meter = meter_for(config, cohort, shapes)
     assert meter is not None
     weights = np.array(config.score_weights or ranking.SCORE_WEIGHTS)
     arrays = {"energy": meter.battery, "latency": meter.link, "cost": meter.joules}

@@ -27,8 +27,8 @@ class Feed(NamedTuple):
 def feeder(config: Config, prepared: Prepared) -> Callable[[int], Feed]:
     """Moves the rows to the devices, and gives the function from a round (from 0) to its inputs."""
     devices = mesh.all_devices()
-    rows = _clients(config, prepared.cohort, prepared.root)
-    calm = _clients(config, prepared.unattacked, prepared.root) if prepared.unattacked else rows
+    rows = _clients(config, prepared.cohort, prepared)
+    calm = _clients(config, prepared.unattacked, prepared) if prepared.unattacked else rows
     victims = prepared.victims if config.algorithm != "pooled" else {}
     roles = np.array([victims[c].role if c in victims else -1 for c in range(len(rows.sizes))])
     attacked = rows, mesh.replicate(roles.astype(np.int32), devices)
@@ -47,8 +47,8 @@ def step_size(config: Config, number: int) -> float:
     return (config.learning_rate or 0) * (cosine if config.schedule == "cosine" else 1)
 
 
-def _clients(config: Config, cohort: Cohort, root: tuple[np.ndarray, np.ndarray] | None) -> Clients:
-    features, sizes = cohort.features, cohort.sizes
+def _clients(config: Config, cohort: Cohort, prepared: Prepared) -> Clients:
+    features, sizes, root = cohort.features, cohort.sizes, prepared.root
     if config.algorithm == "pooled":
         features, sizes = features[:], sizes.sum(keepdims=True, dtype=np.int32)
     features, labels = own_part(features, sizes), own_part(cohort.labels, sizes)
@@ -64,4 +64,6 @@ def _clients(config: Config, cohort: Cohort, root: tuple[np.ndarray, np.ndarray]
             features = np.concatenate([features, root[0][repeated]])
             labels = np.concatenate([labels, root[1][repeated]])
         sizes = np.append(sizes, np.int32(len(repeated)))
+    if prepared.survey:
+        labels = prepared.survey.outputs[labels]
     return host_clients(features, labels, sizes)

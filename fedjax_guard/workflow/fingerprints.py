@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fedjax_guard.workflow import parts
-from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
 from fedjax_guard.workflow.planning import Plan
+from fedjax_guard.workflow.private.survey import read_public
 from fedjax_guard.workflow.profiles import profile_hash
 
-_NO_BEARING_ON_RESULTS = ("data", "out", "chunk", "checkpoint_seconds", "save_partition")
 _IN_THE_TABLES_HASH = ("test_data", "keep_columns", "label_map", "partition_file")
 _UNUSED_AT_ZERO = ("frequencies", "balance")
 # Any other option counts only when it is in use, so that stored fingerprints outlive new options.
@@ -39,7 +39,12 @@ class Identity(NamedTuple):
 
 def identify(plans: Sequence[Plan]) -> Identity:
     """Names a study."""
-    timeless = (each._replace(config=each.config.replace(rounds=1)) for each in plans)
+    timeless = (  # a private run has spent its budget, and cannot be extended
+        each._replace(config=each.config.replace(rounds=1))
+        if each.config.privacy == "none"
+        else each
+        for each in plans
+    )
     planned = [each.config.rounds for each in plans]
     return Identity(_fingerprint(plans), _fingerprint(timeless), planned)
 
@@ -50,10 +55,12 @@ def _fingerprint(plans: Iterable[Plan]) -> str:
     for name, config, loaded in plans:
         if config.device_profile:
             config = config.replace(device_profile=profile_hash(config.device_profile))
+        if public := read_public(config, loaded.table):
+            config = config.replace(public_data=public.digest())
         options = sorted(
             (option, value)
             for option, value in vars(config).items()
-            if option not in (*_NO_BEARING_ON_RESULTS, *_IN_THE_TABLES_HASH)
+            if option not in (*NO_BEARING_ON_RESULTS, *_IN_THE_TABLES_HASH, "noise_seed")
             and (value or option not in _UNUSED_AT_ZERO)
             and (option in always or value not in (unused[option], "none", "fedavg"))
         )

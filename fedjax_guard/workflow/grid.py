@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.adversary import MINORITY
 from fedjax_guard.workflow.axes import Axes, read_axes, read_baseline, spell
 from fedjax_guard.workflow.blame import blaming
@@ -95,6 +96,8 @@ def cross(
         ['attack=none', 'attack=sparse_noise attackers=0.1', 'attack=sparse_noise attackers=0.2']
     """
     given = read_axes(config, lists, seeds)
+    if len(given.get("noise_seed", ())) > 1:
+        raise InputError("--noise_seed is a secret, and cannot be swept. One serves all the runs.")
     config = config.replace(**{flag: values[0] for flag, values in given.items()})
     if len(set(given.get("attack", ())) - {"none"}) > 1:  # each has a default share of its own
         config = fill(config, attackers=MINORITY)

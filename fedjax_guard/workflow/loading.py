@@ -16,6 +16,7 @@ from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.adapting import may_read_rows
 from fedjax_guard.workflow.config import SYNTHETIC, Config, fill
 from fedjax_guard.workflow.gathering import Gathered, gather, recipe_for, recognise
+from fedjax_guard.workflow.private.dealing import by_owner
 from fedjax_guard.workflow.progress import Progress
 
 RESTATEMENTS = "restatements of the label"
@@ -45,13 +46,15 @@ def load(config: Config, data: Any = None, progress: Progress | None = None) -> 
         table = recipe.remove_leaks(table)
     rows = len(table)
     if config.duplicates == "drop":
-        table = drop_duplicates(table)
+        table = drop_duplicates(table, by_owner(config))
     duplicates = rows - len(table)
-    table = recipe.draw(table)
+    table = table if config.guaranteed else recipe.draw(table)
     if config.partition_file:
         table = apply_partition(config.partition_file, table, source_rows)
     if config.test_data:
-        table = _with_test_data(config, table)
+        if table.test is not None:
+            raise InputError(f"--test_data, but {config.partition_file} names test rows. Drop one.")
+        table = with_rows_of("test_data", config, table)
     settled = {name: getattr(config, name) for name in ("dataset", "label", "client_column")}
     return Loaded(table, describe(table, duplicates), settled)
 
@@ -132,11 +135,10 @@ def _leaks(config: Config, columns: Columns) -> dict[str, str]:
     return leaks.by_name(columns) | dict.fromkeys(restatements.by_name(columns), RESTATEMENTS)
 
 
-def _with_test_data(config: Config, table: Table) -> Table:
-    if table.test is not None:
-        raise InputError(f"--test_data, but {config.partition_file} names test rows. Drop one.")
+def with_rows_of(flag: str, config: Config, table: Table) -> Table:
+    """Appends the rows of the table that a flag names, marked as the test rows."""
     try:
-        source = open_source(config.test_data, config.header)
+        source = open_source(getattr(config, flag), config.header)
         recipe = recipe_for(config.dataset, source.names)
         batches = read_batches(
             source,
@@ -149,4 +151,4 @@ def _with_test_data(config: Config, table: Table) -> Table:
         )
         return with_test_rows(table, source, (batch.table for batch in batches))
     except InputError as error:
-        raise InputError(f"--test_data: {error}") from error
+        raise InputError(f"--{flag}: {error}") from error

@@ -12,6 +12,7 @@ from fedjax_guard.models import Variables
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.cohort import Cohort
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.private.settling import SAMPLE_RATE
 from fedjax_guard.workflow.profiles import profile_of
 from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS
 
@@ -94,7 +95,11 @@ def totals(rounds: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def _rows_trained(config: Config, sizes: np.ndarray) -> np.ndarray:
     if config.tune_rates == "none":
-        return sizes.astype(float) * (config.local_epochs or 1)
+        usual = (
+            config.local_steps and config.sample_rate and config.local_steps * config.sample_rate
+        )
+        passes = config.local_epochs or usual or SAMPLE_RATE
+        return sizes.astype(float) * passes
     sizes = (sizes - retuning.held_rows(sizes)).astype(float)
     trials = retuning.POPULATION * retuning.STEPS * sizes.clip(max=retuning.TRIAL_ROWS)
     return sizes * (config.local_epochs or 1) + trials

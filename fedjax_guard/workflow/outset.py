@@ -14,6 +14,8 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.engine import Engine, adapt, make_engine
 from fedjax_guard.workflow.metering import Meter, meter_for
 from fedjax_guard.workflow.preparation import Prepared
+from fedjax_guard.workflow.private import secrecy
+from fedjax_guard.workflow.private.mechanisms import widened
 
 
 class Outset(NamedTuple):
@@ -42,10 +44,13 @@ def set_out(
     config: Config, prepared: Prepared, classes: Sequence[str], clients: federated.Clients
 ) -> Outset:
     """Builds the run of a settled config, for the clients that its feeder gives."""
-    model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(classes)))
+    learnt = prepared.survey.classes if prepared.survey else classes
+    model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(learnt)))
     engine = make_engine(config, prepared, model, np.asarray(clients.sizes))
     first = initialise(randomness.key(config.seed, "model"), prepared.cohort.features[:2])
     state, key = engine.init(first), randomness.key(config.seed, "rounds")
+    if prepared.survey:
+        key, model = secrecy.key(prepared.survey.secret), widened(model, learnt, tuple(classes))
     engine, key = mesh.replicate((engine, key), mesh.all_devices())
     scored = stacked if config.algorithm == "local" else model
     return Outset(

@@ -27,6 +27,8 @@ from fedjax_guard.workflow.dealing import Deal, deal
 from fedjax_guard.workflow.learners import fits_at_once, settle_at_once
 from fedjax_guard.workflow.loading import Loaded, load
 from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.private.checking import check_on_table
+from fedjax_guard.workflow.private.dealing import by_owner
 from fedjax_guard.workflow.profiles import profile_of
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.repairing import build_repair
@@ -78,7 +80,14 @@ def plan(
         return censuses[key]
 
     for name, config in settled.items():
-        if (key := (config.values(DataOptions), may_read_rows(config))) not in tables:
+        if (
+            key := (
+                config.values(DataOptions),
+                may_read_rows(config),
+                config.guaranteed,
+                by_owner(config),
+            )
+        ) not in tables:
             tables[key] = load(config, data, progress)
             say(*tables[key].table.notes)
         with blaming(name, len(configs)):
@@ -123,6 +132,7 @@ def _settle_on(
         profile_of(config, found.clients)
     config = settle_on_rows(given, config, found)
     check_memory(config, found, len(table))
+    check_on_table(config, table, found)
     return config, found
 
 

@@ -20,6 +20,8 @@ from fedjax_guard.workflow.histograms import Watch
 from fedjax_guard.workflow.inputs import Inputs, unscaled
 from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.poisoning import Victim, choose_victims, poison
+from fedjax_guard.workflow.private import secrecy
+from fedjax_guard.workflow.private.survey import Survey, survey
 from fedjax_guard.workflow.relabelling import Relabellings, relabel
 from fedjax_guard.workflow.repairing import Repairs, repair
 from fedjax_guard.workflow.rounding import without_cells
@@ -50,6 +52,7 @@ class Prepared(NamedTuple):
         histograms: A few features at each stage, in the attacked rows if there are any.
         seconds: The time that each stage took.
         selection: The record of feature selection, if there was any.
+        survey: Under privacy, the secret, and what may be known of the rows.
     """
 
     cohort: Cohort
@@ -72,6 +75,7 @@ class Prepared(NamedTuple):
     histograms: list[dict[str, Any]]
     seconds: dict[str, float]
     selection: dict[str, Any] | None = None
+    survey: Survey | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,14 +84,21 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    config: Config, table: Table, memo: Memo | None = None, dealt: Deal | None = None
+    config: Config,
+    table: Table,
+    memo: Memo | None = None,
+    dealt: Deal | None = None,
+    secret: bytes | None = None,
 ) -> Prepared:
     """Deals the rows, unless they are `dealt` already. Then poisons, scales, screens, repairs."""
     started, (classes, labels) = time.perf_counter(), table.labels
     test_rows, partition, root_rows = dealt or deal(config, table)
     train_rows = np.concatenate(list(partition.values()))
-    encoding = _fit_encoding(table, train_rows)
     sizes = np.array([len(rows) for rows in partition.values()], np.int32)
+    known = None
+    if config.privacy not in (None, "none"):
+        known = survey(config, table, train_rows, sizes, secret or secrecy.draw(config, table))
+    encoding = _fit_encoding(table, train_rows, known)
     features = unscaled(table, encoding, train_rows)
     cohort = Cohort(tuple(partition), sizes, features, labels[train_rows], len(table.names))
     numbers = features[:, : cohort.number_columns]
@@ -95,7 +106,7 @@ def prepare(
     attacks = adversary.attacks(config, table)
     victims = choose_victims(config, attacks, sizes)
     poisoned = poison(config, attacks, cohort, victims, raw=True)
-    inputs = Inputs(table.names, _fit_scaler(config, cohort), encoding)
+    inputs = Inputs(table.names, _fit_scaler(config, cohort, known), encoding)
     inputs.scaler(numbers, out=numbers)
     poisoned += poison(config, attacks, cohort, victims, raw=False)
 
@@ -137,17 +148,20 @@ def prepare(
         relabellings=relabellings,
         histograms=watch.histograms(),
         seconds={"prepare": scaled - started, "defend": defended - scaled},
+        survey=known,
     )
 
 
-def _fit_encoding(table: Table, train_rows: np.ndarray) -> Encoding:
-    encoding = fit_encoding(table, train_rows)
+def _fit_encoding(table: Table, train_rows: np.ndarray, known: Survey | None) -> Encoding:
+    encoding = known.encoding if known else fit_encoding(table, train_rows)
     if not table.names and not encoding.categories:
         raise InputError(f"{table.source} has no column to learn from: its text never repeats.")
     return encoding
 
 
-def _fit_scaler(config: Config, cohort: Cohort) -> Scaler:
+def _fit_scaler(config: Config, cohort: Cohort, known: Survey | None) -> Scaler:
+    if known and known.stand_in is not None:
+        return parts.call("scaler", config, [known.stand_in], guarded=False)
     tables = np.split(cohort.features[:, : cohort.number_columns], cohort.starts[1:])
     scaler = parts.call("scaler", config, tables, guarded=config.scaler_guard)
     return without_cells(scaler, cohort.sizes)

@@ -16,6 +16,7 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.measuring import measure
 from fedjax_guard.workflow.plain import plain
 from fedjax_guard.workflow.preparation import Prepared
+from fedjax_guard.workflow.private.budget import account, budget
 from fedjax_guard.workflow.screening import SUSPECTED, with_charge
 from fedjax_guard.workflow.training import Trained
 
@@ -84,7 +85,11 @@ def record(
         for client, finding in enumerate(map(with_charge, prepared.findings, trained.charges))
     ]
     checked = config.cross_check if cross_check.runs(config, len(clients)) else "none"
-    config = config.replace(clients=len(clients), cross_check=checked)
+    privacy, spent = None, list[float | None]([None]) * len(trained.rounds)
+    if known := prepared.survey:
+        privacy, spent = account(config, budget(config, known.paid, known.client_rows), len(spent))
+        privacy["classes"] = known.classes
+    config = config.replace(clients=len(clients), cross_check=checked, noise_seed=None)
     fields = {
         "name": name,
         "config": vars(config),
@@ -99,7 +104,7 @@ def record(
         and measured | {"backdoor_success": trained.rounds[-1]["backdoor_success"]},
         "projected_metrics": projected and projected | {"backdoor_success": None},
         "clients": clients,
-        "privacy": None,
+        "privacy": privacy,
         "communication": {
             "uplink_bytes": trained.sent_bytes,
             "uncompressed_bytes": trained.sent_bytes,
@@ -107,7 +112,11 @@ def record(
             "tiers": trained.tiers,
         },
         "rounds": [
-            figures | {"repair_loss": relabellings.lowest_loss(cohort.sizes, done)}
+            figures
+            | {
+                "repair_loss": relabellings.lowest_loss(cohort.sizes, done),
+                "epsilon": spent[done - 1],
+            }
             for done, figures in enumerate(trained.rounds, 1)
         ],
         "histograms": prepared.histograms,
@@ -150,7 +159,8 @@ def _guards(config: Config) -> list[str]:
     second = ["second_look"] if config.backdoor_guard != "none" else []
     scaler = ["scaler"] if config.scaler_guard else []
     jury = ["cross_check"] if config.cross_check == "elm" else []
-    return [*scaler, "screen", *repair, *jury, *config.pre_aggregators, *rule, *second]
+    screen = ["screen"] if config.privacy == "none" or repair else []
+    return [*scaler, *screen, *repair, *jury, *config.pre_aggregators, *rule, *second]
 
 
 def _repair_info(info: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -46,6 +46,8 @@ def screen(
         memo: Earlier runs' screens.
     """
     count = len(cohort.names)
+    if config.privacy not in (None, "none") and config.repair == "none":
+        return [Finding(UNCHECKED, "under privacy, its rows are not screened")] * count, []
     if config.defenses == "none" or not columns:
         why = "the defences are off" if columns else "there are no number columns"
         return [Finding(UNCHECKED, why)] * count, []

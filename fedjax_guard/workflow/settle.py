@@ -7,9 +7,10 @@ from fedjax_guard.defenses.labels.jury import FEWEST_CLIENTS
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.adversary import settle_attack
-from fedjax_guard.workflow.config import Config, fill
+from fedjax_guard.workflow.config import ROUNDS, Config, fill
 from fedjax_guard.workflow.learners import settle_model, step_defaults
 from fedjax_guard.workflow.participation import settle_participation
+from fedjax_guard.workflow.private.settling import check_guarantee, with_privacy
 from fedjax_guard.workflow.server import (
     SCAFFOLDS,
     WITH_MOMENTUM,
@@ -43,10 +44,11 @@ def settle(config: Config) -> Config:
         raise InputError("--scaler_guard is a defence, but --defenses=none. Drop one.")
     if config.test_groups and config.split not in (None, "group"):
         raise InputError(f"--test_groups needs --split=group, not --split={config.split}.")
+    config = with_privacy(config)
     config = fill(
-        _with_preset(settle_model(_with_files(config))),
+        _with_preset(settle_model(_with_files(fill(config, rounds=ROUNDS)))),
         attack="none",
-        **step_defaults(config.model),
+        **({} if config.privacy == "record" else step_defaults(config.model)),
         repair="auto" if config.defenses == "on" else "none",
         scaler_guard=config.defenses == "on",
         split="group" if config.test_groups else "time" if config.time_column else "random",
@@ -55,6 +57,7 @@ def settle(config: Config) -> Config:
     if "alpha" in parts.parameters("partition", str(config.partition)):
         config = fill(config, alpha=0.5)
     config = _with_cross_check(settle_participation(settle_split(settle_server(config))))
+    check_guarantee(config)
     for kind in parts.OPEN_TO_USERS:
         for name in parts.names(kind, config):
             parts.find(kind, name)

@@ -21,6 +21,7 @@ from fedjax_guard.workflow.memo import Memo
 from fedjax_guard.workflow.one_round import train_once
 from fedjax_guard.workflow.planning import Plan, plan
 from fedjax_guard.workflow.preparation import Prepared, prepare
+from fedjax_guard.workflow.private import secrecy
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.results import Result, record
 from fedjax_guard.workflow.searching import narrow
@@ -59,7 +60,7 @@ def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
     plans[:] = [each for each in plans if not _is_finished(each, store)]
     if held := len(names) - len(plans):
         progress.note(f"{store.folder} already holds {held} of {len(names)} runs.")
-    for name, config, source, prepared in _prepared(plans, names, progress):
+    for name, config, source, prepared in _prepared(store, plans, names, progress):
         number, classes = names.index(name), source["classes"]
         checkpoints = store.checkpoints(number, config.checkpoint_seconds)
         if done := checkpoints.rounds_done:
@@ -80,6 +81,8 @@ def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
             if hosts.is_first():
                 storage.save(detector, store.folder / str(result.detector_file))
         store.add(result, scores)
+        if prepared.survey and hosts.is_first():
+            checkpoints.discard()  # and the secret with them
         del prepared  # so that two runs' rows are never held at once
     return Study(store.folder, [store.runs[name] for name in names])
 
@@ -113,18 +116,25 @@ def _is_finished(plan: Plan, store: Store) -> bool:
 
 
 def _prepared(
-    plans: list[Plan], names: list[str], progress: Progress
+    store: Store, plans: list[Plan], names: list[str], progress: Progress
 ) -> Iterator[tuple[str, Config, dict[str, Any], Prepared]]:
     """Prepares each run's rows, unless the run before had the same. Consumes `plans`."""
     key, prepared, memo = None, None, Memo() if len(plans) > 1 else None
     while plans:
         name, config, (table, source, _) = plans.pop(0)
         progress.work(_title(name, names), 0, config.rounds, "preparing")
-        if needs(config) != key:
+        private = config.privacy != "none"  # two runs must never share a secret
+        checkpoints = store.checkpoints(names.index(name), config.checkpoint_seconds)
+        if private or needs(config) != key:
+            secret = secrecy.recall(checkpoints) if private else None
             key, prepared = needs(config), None
-            prepared = narrow(config, prepare(config, table, memo), len(source["classes"]))
+            prepared = narrow(
+                config, prepare(config, table, memo, secret=secret), len(source["classes"])
+            )
             prepared = keep_own(prepared)
         assert prepared is not None
+        if prepared.survey:
+            secrecy.keep(prepared.survey.secret, checkpoints)
         del table  # the last run has no more use for it
         yield name, config, source, prepared
 

@@ -11,7 +11,7 @@ def test_text_and_values_make_the_same_config():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("rounds", 2.5), ("rounds", True), ("rounds", None), ("learning_rate", "nan"), ("model", 3)],
+    [("rounds", 2.5), ("rounds", True), ("seed", None), ("learning_rate", "nan"), ("model", 3)],
 )
 def test_a_bad_value_is_refused_by_name(name, value):
     with pytest.raises(InputError, match=f"^--{name}="):

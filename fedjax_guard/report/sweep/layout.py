@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from fedjax_guard.report.costs import cost_tables
 from fedjax_guard.report.layout import Chart, Layout, plain_layout
+from fedjax_guard.report.privacy import privacy_tables
 from fedjax_guard.report.sweep import figures, tables
 from fedjax_guard.report.sweep.measures import ACCURACY, Measure, measured
 from fedjax_guard.report.sweep.panels import Panel, arrange, defense_name, group, in_effect
@@ -44,7 +45,12 @@ def comparisons(grid: Grid) -> list[Table]:
     """Gives the table of cells, those of differences from the baseline, and that of costs."""
     differences = (tables.differences_table(grid, measure) for measure in measured(grid.cells))
     runs = {run.name: run for cell in grid.cells for run in cell.runs}
-    return [tables.cells_table(grid), *filter(None, differences), *cost_tables([*runs.values()])]
+    return [
+        tables.cells_table(grid),
+        *filter(None, differences),
+        *cost_tables([*runs.values()]),
+        *privacy_tables([*runs.values()]),
+    ]
 
 
 def heat_maps(grid: Grid) -> dict[Measure, list[Panel]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jax
 
+from fedjax_guard.data.cells import key
 from fedjax_guard.defenses import marks, second_look
 from fedjax_guard.models import Variables
 from fedjax_guard.workflow import parts, scoring
@@ -11,6 +12,7 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.detector.classifier import Classifier
 from fedjax_guard.workflow.detector.record import Detector, Reading
 from fedjax_guard.workflow.preparation import Prepared
+from fedjax_guard.workflow.settle import find_benign
 
 
 def assemble(
@@ -21,14 +23,18 @@ def assemble(
         return None
     cells, limits = scoring.shared_cell_model(config, prepared.cohort), None
     guard = "none" if cells is None else str(config.backdoor_guard)
-    private = getattr(config, "privacy", "none") != "none"
-    if config.defenses == "on" and prepared.inputs.numbers and not private:
+    benign = config.benign
+    if prepared.survey:  # a class that is withheld must leave no trace, not even as the benign one
+        classes = prepared.survey.classes
+        named = [name for name in classes if key(name) == key(benign or "")]
+        benign = find_benign(next(iter(named), None), classes)
+    if config.defenses == "on" and prepared.inputs.numbers and not prepared.survey:
         samples = scoring.cell_samples(config, prepared.cohort)
         cells = jax.device_get(second_look.fit_shared(*samples) if cells is None else cells)
         limits = marks.fit_limits(cells, *samples)
     return Detector(
         classes=tuple(classes),
-        benign=config.benign,
+        benign=benign,
         reading=Reading.of(config),
         inputs=prepared.inputs,
         classifier=_classifier(config, len(classes), jax.device_get(variables)),

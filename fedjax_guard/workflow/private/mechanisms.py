@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array
 
 from fedjax_guard import federated, privacy
-from fedjax_guard.data.cells import Categories
 from fedjax_guard.defenses import Aggregator
 from fedjax_guard.models import Model, Variables
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.private.budget import budget
-from fedjax_guard.workflow.private.survey import Survey
+from fedjax_guard.workflow.private.survey import Survey, outputs_for
 
 
 @jax.tree_util.register_static
@@ -115,9 +113,3 @@ def widened(model: Model, learnt: tuple[str, ...], classes: tuple[str, ...]) -> 
         return jnp.concatenate([logits, never], axis=1)[:, outputs]
 
     return model if learnt == classes else model._replace(predict=predict)
-
-
-def outputs_for(learnt: tuple[str, ...], classes: tuple[str, ...]) -> np.ndarray:
-    """Gives each class's place among those that are learnt, or the place after their last."""
-    places = Categories(classes, np.arange(len(classes))).among(learnt)
-    return np.where(places < 0, len(learnt), places).astype(np.int32)

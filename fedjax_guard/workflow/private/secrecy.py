@@ -11,6 +11,7 @@ from jaxtyping import PRNGKeyArray
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically
+from fedjax_guard.workflow import hosts
 from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
 
@@ -23,23 +24,29 @@ def draw(config: Config, table: Table) -> bytes:
     A seed gives other noise with other options or rows, or two runs' difference would have none.
     """
     if config.noise_seed is None:
-        return secrets.token_bytes(_BYTES)
+        return bytes.fromhex(hosts.from_first(lambda: secrets.token_hex(_BYTES)))
     options = [item for item in vars(config).items() if item[0] not in NO_BEARING_ON_RESULTS]
     return hashlib.sha256(repr((options, table.digest())).encode()).digest()
 
 
-def kept(config: Config, table: Table, checkpoints: Checkpoints) -> bytes | None:
-    """Gives the secret that a stopped run left with its checkpoints, or leaves a new one there."""
-    if config.privacy == "none":
-        return None
-    path = checkpoints.folder / _FILE
-    if not path.exists() and not checkpoints.rounds_done:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with atomically(path) as scratch:
-            scratch.write_bytes(draw(config, table))
-    if not path.exists() or len(secret := path.read_bytes()) != _BYTES:
-        raise InputError(f"{path}: missing or damaged, so the run cannot resume within its budget.")
-    return secret
+def keep(secret: bytes, checkpoints: Checkpoints) -> None:
+    """Leaves the secret with a run's checkpoints, in a folder that only its owner can read."""
+    if hosts.is_first():
+        checkpoints.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with atomically(checkpoints.folder / _FILE) as scratch:
+            scratch.write_bytes(secret)
+
+
+def recall(checkpoints: Checkpoints) -> bytes | None:
+    """Gives the secret of a stopped run. With another, its summaries would be paid for twice."""
+
+    def read() -> str:
+        path = checkpoints.folder / _FILE
+        if not path.is_file() or len(secret := path.read_bytes()) != _BYTES:
+            raise InputError(f"{path}: missing or damaged, so the run cannot resume. Start anew.")
+        return secret.hex()
+
+    return bytes.fromhex(hosts.from_first(read)) if checkpoints.rounds_done else None
 
 
 def generator(secret: bytes, purpose: str) -> np.random.Generator:
@@ -60,6 +67,8 @@ def redacted(command: str) -> str:
         >>> redacted("train --noise_seed=12 --seed=3"), redacted("train --noise_seed 'a b'")
         ('train --seed=3', 'train')
     """
+    if "noise_seed" not in command:
+        return command
     words, kept = iter(shlex.split(command)), []
     for word in words:
         name, given, _ = word.lstrip("-").partition("=")

@@ -1,6 +1,6 @@
 """What a private run may know of its rows before it trains: all of it public, or paid for."""
 
-import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.privacy import summaries
 from fedjax_guard.workflow.config import SYNTHETIC, Config
-from fedjax_guard.workflow.loading import read_like
+from fedjax_guard.workflow.loading import with_rows_of
 from fedjax_guard.workflow.private import budget, secrecy
 
 
@@ -21,6 +21,7 @@ class Survey(NamedTuple):
     Attributes:
         secret: What the run's sampling and noise derive from.
         classes: The classes that the model learns.
+        outputs: For each of the table's classes, its place among those, or the place after them.
         encoding: The categories that it reads.
         stand_in: Public or made-up rows to fit the scaler on. None if the clients' own may be.
         client_rows: About how many rows a client has.
@@ -29,6 +30,7 @@ class Survey(NamedTuple):
 
     secret: bytes
     classes: tuple[str, ...]
+    outputs: np.ndarray
     encoding: Encoding
     stand_in: np.ndarray | None
     client_rows: float
@@ -78,20 +80,38 @@ def survey(
         found = zip(table.text, common(budget.CATEGORIES, *table.text.values()), strict=True)
         encoding = Encoding({name: values for name, values in found if values})
     if budget.SCALER in paid:
-        random, noise = secrecy.generator(secret, budget.SCALER), budget.summary(config, budget.SCALER)
+        random, noise = (
+            secrecy.generator(secret, budget.SCALER),
+            budget.summary(config, budget.SCALER),
+        )
         stand_in = summaries.quantiles(random, table.numbers[rows], owners, noise.noise_multiplier)
     if config.epsilon and config.privacy == "record":
         scale = 1 / (budget.COUNT_SHARE * config.epsilon)
         count = max(count + secrecy.generator(secret, "count").laplace(0, scale), scale, len(sizes))
-    return Survey(secret, classes, encoding, stand_in, count / len(sizes), paid)
+    return Survey(
+        secret,
+        classes,
+        outputs_for(classes, table.labels.names),
+        encoding,
+        stand_in,
+        count / len(sizes),
+        paid,
+    )
 
 
 def read_public(config: Config, table: Table) -> Table | None:
     """Reads the rows that the user declares public, with the table's columns."""
     if config.public_data is None:
         return None
-    layout = dataclasses.replace(table.take(slice(0), ""), origin=None, test=None)
-    return read_like(config, "public_data", layout)
+    joined = with_rows_of("public_data", config, table)
+    assert joined.test is not None
+    return joined.take(joined.test, "These rows are public.")
+
+
+def outputs_for(learnt: Sequence[str], classes: tuple[str, ...]) -> np.ndarray:
+    """Gives each class's place among those that are learnt, or the place after their last."""
+    places = Categories(classes, np.arange(len(classes))).among(learnt)
+    return np.where(places < 0, len(learnt), places).astype(np.int32)
 
 
 def _enough(config: Config, table: Table, classes: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,0 +1,37 @@
+"""Refuses, before anything trains, a private run that its table or its model rules out."""
+
+import jax
+import numpy as np
+
+from fedjax_guard import models
+from fedjax_guard.data import cells
+from fedjax_guard.data.table import Table
+from fedjax_guard.errors import InputError
+from fedjax_guard.workflow import parts
+from fedjax_guard.workflow.adapting import Census
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.private.budget import budget
+from fedjax_guard.workflow.private.survey import outputs_for, read_public, to_pay
+
+
+def check_on_table(config: Config, table: Table, census: Census) -> None:
+    """Checks the model, the public rows, the declared classes and the budget."""
+    if config.privacy == "none":
+        return
+    module = parts.build("model", config, num_classes=len(census.counts))
+    rows = np.zeros((2, census.features), np.float32)
+    variables = jax.eval_shape(models.from_flax(module).init, jax.random.key(0), rows)
+    if jax.tree.leaves(variables.statistics):
+        raise InputError(
+            f"--privacy={config.privacy} excludes --model={config.model}: its BatchNorm statistics "
+            "mix rows, and noise could make their variances negative."
+        )
+    public = read_public(config, table)
+    if declared := config.classes or (public and public.labels.names):
+        flag = f"--classes={as_text(declared)}" if config.classes else "--public_data"
+        if len({*map(cells.key, declared)}) < len(declared):
+            raise InputError(f"{flag}: names a class twice.")
+        if np.sum(outputs_for(declared, table.labels.names) < len(declared)) < 2:
+            raise InputError(f"{flag}: names fewer than two of the classes of {table.source}.")
+    budget(config, to_pay(config, table), float(census.sizes.mean()))
