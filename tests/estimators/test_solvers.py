@@ -47,7 +47,7 @@ def test_cell_repair_mends_noise_in_the_columns_own_units(tables):
     clean, noisy, hit = tables
     units = np.geomspace(1e-3, 1e6, 24)
     repair = CellRepair().set_output(transform="pandas").fit(noisy * units)
-    found = repair.transform(noisy * units)
+    found = pickle.loads(pickle.dumps(repair)).transform(noisy * units)
     changed = (found != noisy * units).to_numpy()
     assert repair.suspected_ and found.columns.equals(clean.columns)
     assert changed[hit].mean() > 0.85 and hit[changed].mean() > 0.85

@@ -45,40 +45,73 @@ class _View(NamedTuple):
         return np.nan_to_num(found.estimate)  # the median, where too little of the row is left
 
 
-def repair_numbers(
-    numbers: np.ndarray, random: np.random.Generator
-) -> tuple[Evidence, dict[int, Change]]:
-    """Repairs a matrix in place if it looks tampered with, and gives each column's changes."""
+class Mender(NamedTuple):
+    """What a sample of a table teaches about repairing any of its rows, each alone.
+
+    Attributes:
+        ranks: The sample by its ranks.
+        sizes: The sample by its z-scores.
+        redrawn: The sample by the ranks of its sound cells.
+        binary: The columns of at most two values, which are never changed.
+        whole: The columns of whole numbers.
+        block_rows: How many rows go through compiled code at a time.
+    """
+
+    ranks: _View
+    sizes: _View
+    redrawn: _View
+    binary: np.ndarray
+    whole: list[bool]
+    block_rows: int
+
+    def mend(self, numbers: np.ndarray) -> dict[int, Change]:
+        """Repairs a matrix in place, and gives each column's changes."""
+        ranks, sizes, redrawn, binary, whole, size = self
+        flagged = np.zeros(numbers.shape, bool)
+        for start in range(0, len(numbers), size):
+            block = numbers[start : start + size]
+            rows = np.pad(block, ((0, size - len(block)), (0, 0)), mode="edge")
+            odd = ranks.flags(rows, binary) | redrawn.flags(rows, binary)
+            large = sizes.flags(rows, binary)
+            estimates = redrawn.estimates(rows, odd | large)
+            odd |= large & (np.abs(estimates - redrawn.scaler(rows)) > _FAR)
+            flagged[start : start + size] = odd[: len(block)]
+            np.copyto(block, estimates[: len(block)], where=odd[: len(block)])
+
+        changes = {}
+        for column in np.flatnonzero(flagged.any(axis=0)).tolist():
+            at = np.flatnonzero(flagged[:, column])
+            values = redrawn.scaler.inverse(numbers[at, column], column)
+            numbers[at, column] = values = values.round() if whole[column] else values
+            changes[column] = Change(at, values)
+        return changes
+
+
+def examine(
+    numbers: np.ndarray, random: np.random.Generator, gate: bool = True
+) -> tuple[Evidence, Mender | None]:
+    """Weighs the signs of tampering. With `gate`, a table that shows none gets no mender."""
     sample = numbers[np.sort(random.permutation(len(numbers))[:_SAMPLE_ROWS])]
     ranks, sizes = (
         _View.of(fit([sample], guarded=False), sample) for fit in (scaling.quantile, scaling.zscore)
     )
     evidence = (sizes if sizes.screen.evidence.suspected else ranks).screen.evidence
-    if not evidence.suspected:
-        return evidence, {}
+    if gate and not evidence.suspected:
+        return evidence, None
 
     binary = np.asarray(cells.binary_columns(sample, np.ones(len(sample), bool)))  # type: ignore[arg-type]
     sound = np.where(ranks.flags(sample, binary) | sizes.flags(sample, binary), np.nan, sample)
     redrawn = _View.of(scaling.quantile([sound], guarded=False), sample)
     size = min(len(sample), max(1, _BLOCK_CELLS // numbers.shape[1]))
-    flagged = np.zeros(numbers.shape, bool)
-    for start in range(0, len(numbers), size):
-        block = numbers[start : start + size]
-        rows = np.pad(block, ((0, size - len(block)), (0, 0)), mode="edge")
-        odd = ranks.flags(rows, binary) | redrawn.flags(rows, binary)
-        large = sizes.flags(rows, binary)
-        estimates = redrawn.estimates(rows, odd | large)
-        odd |= large & (np.abs(estimates - redrawn.scaler(rows)) > _FAR)
-        flagged[start : start + size] = odd[: len(block)]
-        np.copyto(block, estimates[: len(block)], where=odd[: len(block)])
+    return evidence, Mender(ranks, sizes, redrawn, binary, list(map(_whole, sound.T)), size)
 
-    changes = {}
-    for column in np.flatnonzero(flagged.any(axis=0)).tolist():
-        at = np.flatnonzero(flagged[:, column])
-        values = redrawn.scaler.inverse(numbers[at, column], column)
-        numbers[at, column] = values = values.round() if _whole(sound[:, column]) else values
-        changes[column] = Change(at, values)
-    return evidence, changes
+
+def repair_numbers(
+    numbers: np.ndarray, random: np.random.Generator
+) -> tuple[Evidence, dict[int, Change]]:
+    """Repairs a matrix in place if it looks tampered with, and gives each column's changes."""
+    evidence, mender = examine(numbers, random)
+    return evidence, mender.mend(numbers) if mender else {}
 
 
 def _whole(column: np.ndarray) -> bool:
