@@ -52,12 +52,17 @@ def summary(tuning: Tuning) -> list[str]:
     against = "No candidate beat the untuned run"
     if winner is not untuned:
         against = f"The untuned run has {_figures(untuned)}"
+    private = (
+        "No candidate trained on private rows, so only this run's ε is spent. Training it again "
+        "spends that again."
+    )
     return [
         f"Of {len(search.trials):,} candidates, the winner is {flags}.",
         f"On {search.validation_rows:,} validation rows of {search.source} it has "
         f"{_figures(winner)}. {against}.",
         f"Trained on all training rows, it scores {run.metrics['accuracy']:.2%} on "
         f"{run.data['test_rows']:,} test rows, which the search never saw.",
+        *([] if winner.epsilon is None else [private]),
         f"To train it again: fedjax-guard train --flagfile={shlex.quote(str(tuning.flagfile))}",
     ]
 

@@ -7,7 +7,6 @@ import fedjax_guard
 from fedjax_guard import Config
 from fedjax_guard.cli.main import main
 from fedjax_guard.workflow.metering import totals
-from fedjax_guard.workflow.preparation import prepare
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.study import fit
 from fedjax_guard.workflow.tuning import together
@@ -69,17 +68,14 @@ def test_candidates_that_train_together_score_as_train_does(flows, small):
     config = Config(**small | HELD | {"compress": "topk", "stop_below": 0.1})
     ranges = {"learning_rate": [0.001, 0.02, 0.1], "local_epochs": [1, 3], "rounds": [2, 3]}
     problem = pose(config, ranges, TuneOptions(), flows, Progress())
-    board, (_, (table, source, _), dealt) = (
-        Scoreboard(problem.ground, problem.space, TuneOptions()),
-        problem.ground,
-    )
+    board = Scoreboard(problem.ground, problem.space, TuneOptions())
     chosen = [(0.001, 1, 3), (0.02, 3, 2), (0.1, 1, 3), (0.02, 3, 2)]
     objectives = board.score([dict(zip(ranges, each, strict=True)) for each in chosen], 1)
     assert len(board.trials) == 3 and objectives[1] == objectives[3]
     lengths = []
     for trial in board.trials:
         alone = problem.ground.settle(trial.flags)
-        rounds = fit(alone, prepare(alone, table, dealt=dealt), source["classes"]).rounds
+        rounds = fit(alone, problem.ground.prepare(alone), ["benign", "flood", "scan"]).rounds
         assert trial.accuracy == rounds[-1]["global_accuracy"]
         assert trial.uplink_bytes == totals(rounds)["uplink_bytes"]
         lengths.append(len(rounds))
@@ -98,6 +94,31 @@ def test_test_rows_have_no_say(flows, small, monkeypatch):
     assert second.search.trials == first.search.trials
     assert second.result.metrics["accuracy"] < first.result.metrics["accuracy"] - 0.2
     assert "--data=YOUR_TABLE.csv" in first.flagfile.read_text()
+
+
+def test_a_budget_refuses_a_search_of_private_rows(tune, tmp_path):
+    status, printed, errors = tune("--epsilon=1..8")
+    assert status == 2 and "--public_data" in errors and not printed
+    assert not (tmp_path / "found").exists()
+
+
+def test_under_a_budget_only_the_winner_sees_the_private_rows(flows, flows_csv, small, monkeypatch):
+    monkeypatch.setattr("fedjax_guard.api.write_report", lambda *_: None)
+    config = small | {"compress": "none", "participation": 1, "learning_rate": 0.5}
+    config |= {"privacy": "client", "batch_size": 64, "public_data": flows_csv}
+    config |= {"noise_seed": "hunter2"}
+    first, second = (
+        fedjax_guard.tune(config, data=flows | {"f0": factor * flows["f0"]}, population=3, steps=1)
+        for factor in (2, -9)
+    )
+    assert first.search.space == {"epsilon": (0.75, 1.5, 3)}
+    assert first.search.trials == second.search.trials and first.folder != second.folder
+    raw = first.search.trials[0].uncompressed_bytes
+    for _, _, accuracy, epsilon, sent, _, objective in first.search.trials:
+        assert objective == pytest.approx(0.9 * (1 - accuracy) + 0.05 * (epsilon / 3 + sent / raw))
+    assert 0.95 < first.result.privacy["epsilon"] / first.search.winner.epsilon <= 1
+    files = [path for path in first.folder.rglob("*") if path.is_file()]
+    assert first.flagfile in files and not any(b"hunter2" in path.read_bytes() for path in files)
 
 
 def test_a_folder_of_other_files_is_refused_before_the_search(tune, tmp_path):

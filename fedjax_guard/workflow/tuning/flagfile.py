@@ -7,7 +7,7 @@ from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.options import as_text
 
-_LEFT_OUT = ("out",)
+_LEFT_OUT = ("out", "noise_seed")  # the noise seed is a secret
 _NOT_ON_ONE_LINE = re.compile("[\r\n\ud800-\udfff]")
 
 

@@ -17,7 +17,7 @@ from fedjax_guard.workflow.config import Config
 # Each value of these is compiled, or accounted, anew, so a range doubles from rung to rung.
 _COARSE = (
     *("batch_size", "participation", "dropout", "rounds", "local_epochs"),
-    *("keep", "bits", "epsilon"),
+    *("keep", "bits", "epsilon", "sample_rate", "local_steps", "privacy_clip"),
 )
 _FINE = ("learning_rate", "proximal", "server_learning_rate", "server_momentum")
 _LISTED = ("hidden", "optimizer", "schedule", "compress")

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.axes import Axes, spell
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.preparation import prepare
-from fedjax_guard.workflow.searching import narrow
 from fedjax_guard.workflow.study import needs
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.together import Arena, Outcome
@@ -54,19 +52,18 @@ class Scoreboard:
         return {flag: getattr(config, flag) for flag in self._space}
 
     def _train(self, configs: list[Config]) -> dict[Config, Outcome]:
-        _, (table, source, _), dealt = self._ground
+        classes = self._ground.loaded.source["classes"]
         outcomes: dict[Config, Outcome] = {}
         for key, group in itertools.groupby(sorted(configs, key=lambda c: repr(needs(c))), needs):
-            alike, classes = list(group), source["classes"]
+            alike = list(group)
             if self._arena is None or self._arena[0] != key:
                 self._arena = None  # so that two sets of rows are never held at once
-                prepared = narrow(alike[0], prepare(alike[0], table, dealt=dealt), len(classes))
-                self._arena = key, Arena(alike[0], prepared, classes)
+                self._arena = key, Arena(alike[0], self._ground.prepare(alike[0]), classes)
             outcomes |= self._arena[1].train(alike)
         return outcomes
 
     def _trial(self, config: Config, step: int, outcome: Outcome) -> Trial:
-        flags, epsilon = self._searched(config), getattr(config, "epsilon", None)
+        flags, epsilon = self._searched(config), config.epsilon
         trial = Trial(flags, step, epsilon=epsilon, objective=math.nan, **outcome._asdict())
         first, options = next(iter(self._trials.values()), trial), self._options
         objective = (

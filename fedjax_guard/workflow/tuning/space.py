@@ -47,9 +47,9 @@ def settle_space(ground: Ground, given: Axes) -> Axes:
 
 
 def _usual(untuned: Config) -> Axes:
-    """The rate and the participation lie around what they become when unset, which varies."""
+    """Some lie around what they become when unset, which varies. ε never lies above that."""
     rate, share = float(untuned.learning_rate or 1), untuned.participation or 1
-    return {
+    usual: Axes = {
         "learning_rate": ladder("learning_rate", f"{rate / 10:.2g}..{4 * rate:.2g}"),
         "batch_size": (32, 64, 128),
         "hidden": ((32,), (64, 32), (128, 64, 32)),
@@ -57,3 +57,8 @@ def _usual(untuned: Config) -> Axes:
         "keep": (0.01, 0.03, 0.1),
         "bits": (8,),  # fewer would save little, since an index takes as many
     }
+    if sampled := untuned.sample_rate:  # under record privacy, this sizes the batches
+        usual |= {"batch_size": (), "sample_rate": (sampled / 2, sampled, 2 * sampled)}
+    if untuned.epsilon and untuned.noise_multiplier is None:
+        usual["epsilon"] = (untuned.epsilon / 4, untuned.epsilon / 2, untuned.epsilon)
+    return usual

@@ -10,7 +10,9 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.dealing import Deal, deal
 from fedjax_guard.workflow.loading import Loaded
 from fedjax_guard.workflow.planning import Plan, plan
+from fedjax_guard.workflow.preparation import Prepared, prepare
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.searching import narrow
 from fedjax_guard.workflow.tuning.trials import Flags
 
 # The table has been vetted, and a candidate is not reported on.
@@ -40,6 +42,15 @@ class Ground(NamedTuple):
             deal=lambda *_: self.dealt,
         )
         return planned.config
+
+    def prepare(self, config: Config) -> Prepared:
+        """Prepares a settled candidate's rows.
+
+        No ε is promised for them, so noise may follow the seed, and the search can be repeated.
+        """
+        noise = randomness.generator(config.seed, "candidates' noise").bytes(32)
+        prepared = prepare(config, self.loaded.table, dealt=self.dealt, secret=noise)
+        return narrow(config, prepared, len(self.loaded.source["classes"]))
 
 
 def set_ground(config: Config, untuned: Plan, share: float) -> Ground:
