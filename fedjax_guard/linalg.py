@@ -27,6 +27,16 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned(array: np.ndarray, rows: int, dtype: DTypeLike) -> np.ndarray:
+    """Gives an array as `aligned_zeros` would hold it, padded to so many rows. Copies if needed."""
+    in_place = array.flags.c_contiguous and not array.ctypes.data % _ALIGNMENT
+    if in_place and (len(array), array.dtype) == (rows, dtype):
+        return array
+    padded = aligned_zeros((rows, *array.shape[1:]), dtype)
+    padded[: len(array)] = array
+    return padded
+
+
 def as_array(values: ArrayLike) -> Array | np.ndarray:
     """Makes an array of a list or a DataFrame. `jit` moves it to a device with one copy at most."""
     return values if isinstance(values, jax.Array) else np.asarray(values)

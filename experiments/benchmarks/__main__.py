@@ -24,12 +24,14 @@ _MODULES = {
     **dict.fromkeys(("elm_fits", "selection"), "machines"),
     **dict.fromkeys(("labels", "label_quality"), "labels"),
     "tuning": "tuning",
+    "crowds": "crowds",
     **dict.fromkeys(("predicting", "detector_quality"), "detectors"),
     **dict.fromkeys(("functions", "estimators", "every_command"), "board"),
     "own_tables": "boosting",
 }
 _ON_REQUEST = (
     "scale",
+    "crowds",
     "optimizer_quality",
     "label_quality",
     "own_tables",

@@ -145,9 +145,12 @@ def _collect(
         counts = len(numbers) - np.isnan(numbers).sum(axis=0)
         return summarise(numbers, counts), counts
 
+    halves = tables[: len(tables) // 2], tables[len(tables) // 2 :]
     with warnings.catch_warnings(), ThreadPoolExecutor(2) as pool:
         warnings.simplefilter("ignore", RuntimeWarning)  # a client may lack a whole column
-        summaries, counts = map(np.stack, zip(*pool.map(report, tables), strict=True))
+        first, second = pool.map(lambda half: list(map(report, half)), halves)
+    summaries, counts = map(np.stack, zip(*first, *second, strict=True))
+    del first, second
     usable = np.isfinite(summaries).all(axis=1)
     if guarded and len(tables) > 2:
         counts = np.minimum(counts, 2 * np.median([len(numbers) for numbers in tables]))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
@@ -21,16 +22,19 @@ class Clients(NamedTuple):
 
 def stack_clients(features: Sequence[ArrayLike], labels: Sequence[ArrayLike]) -> Clients:
     """Stacks one matrix of features and one vector of class indices for each client."""
-    sizes = [jnp.shape(rows)[0] for rows in features]
-    if sizes != [jnp.shape(classes)[0] for classes in labels]:
+    sizes = [np.shape(rows)[0] for rows in features]
+    if sizes != [np.shape(classes)[0] for classes in labels]:
         raise ValueError("Each client needs one label for each row of its features.")
-    counts = jnp.array(sizes, jnp.int32)
+    counts = jnp.asarray(np.array(sizes, np.int32))
     return Clients(
-        jnp.concatenate(features),
-        jnp.concatenate(labels, dtype=jnp.int32),
-        jnp.cumsum(counts) - counts,
-        counts,
+        _joined(features), _joined(labels).astype(jnp.int32), jnp.cumsum(counts) - counts, counts
     )
+
+
+def _joined(parts: Sequence[ArrayLike]) -> Array:
+    """Joins NumPy's arrays on the host: JAX would move and compile for them one by one."""
+    on_host = all(isinstance(part, np.ndarray) for part in parts)
+    return jnp.asarray(np.concatenate(parts)) if on_host else jnp.concatenate(parts)
 
 
 def sum_over_rows(client: Clients, measure: Callable[[Array, Array], Array]) -> Float[Array, ""]:

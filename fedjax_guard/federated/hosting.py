@@ -20,7 +20,7 @@ from fedjax_guard.federated.mesh import (
     on_devices,
     replicate,
 )
-from fedjax_guard.linalg import aligned_zeros
+from fedjax_guard.linalg import aligned
 
 
 class Hosted(Clients):
@@ -41,7 +41,7 @@ def host_clients(
         mesh: The devices. Default: all.
     """
     mesh, sizes = mesh or all_devices(), np.asarray(sizes, np.int32)
-    hosts = hosts_of(mesh)
+    features, labels, hosts = np.asarray(features), np.asarray(labels), hosts_of(mesh)
     count, starts = hosts.max() + 1, np.zeros_like(sizes)
     for host in range(count):
         starts[host::count] = np.cumsum(sizes[host::count]) - sizes[host::count]
@@ -51,17 +51,15 @@ def host_clients(
             f"This host's clients have {own} rows, but there are {len(features)} rows of features "
             f"and {len(labels)} labels."
         )
+    most = int(np.max(starts + sizes))
+    features = aligned(features, most, jax.dtypes.result_type(features))
+    labels = aligned(labels, most, np.int32)
     if count == 1:
         return replicate(Clients(features, labels, starts, sizes), mesh)  # type: ignore[arg-type]
 
     def on_own_devices(rows: np.ndarray) -> Array:
-        padded = aligned_zeros((int(np.max(starts + sizes)), *rows.shape[1:]), rows.dtype)
-        padded[: len(rows)] = rows
-        return jax.make_array_from_callback(
-            (mesh.size * len(padded), *rows.shape[1:]),
-            NamedSharding(mesh, PartitionSpec(AXIS)),
-            lambda _: padded,
-        )
+        shape, sharding = (mesh.size * most, *rows.shape[1:]), PartitionSpec(AXIS)
+        return jax.make_array_from_callback(shape, NamedSharding(mesh, sharding), lambda _: rows)
 
     return Hosted(
         on_own_devices(features), on_own_devices(labels), *replicate((starts, sizes), mesh)

@@ -74,7 +74,11 @@ class DataOptions:
     partition_file: str | None = option(
         None, PATH, "Deal the rows as this file says; --save_partition writes one."
     )
-    synthetic_rows: int = option(30_000, whole(100, 10**8), "The size of the synthetic traffic.")
+    synthetic_rows: int = option(
+        30_000,
+        whole(100, 10**8),
+        "The size of the synthetic traffic; 5 a client if the usual is too few.",
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

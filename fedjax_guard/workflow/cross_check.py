@@ -72,7 +72,7 @@ def cross_check(
 
     anything = np.ones((num_classes, num_classes), bool)
     opinions, overruled = consult(np.arange(len(cohort.labels)), anything), {}
-    for client in honest:
+    for client in (c for c in honest if cohort.sizes[c] >= claims.FEWEST_ROWS):
         rows = cohort.starts[client] + np.arange(cohort.sizes[client])
         counts, others = np.zeros(anything.shape, int), _without(jury, panels[client])
         np.add.at(counts, (cohort.labels[rows], opinions[rows]), 1)

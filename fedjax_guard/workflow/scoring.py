@@ -15,6 +15,7 @@ from fedjax_guard.workflow.config import Config
 
 _MOST_CLIENTS = 100
 _MOST_ROWS = 1024
+_FEWEST_FOR_A_ROUND = 10_000
 
 
 def shared_cell_model(config: Config, cohort: Cohort) -> CellModel | None:
@@ -38,6 +39,18 @@ def cell_samples(config: Config, cohort: Cohort) -> tuple[np.ndarray, np.ndarray
 def guarded_class(config: Config, classes: Sequence[str]) -> int | None:
     """Gives the class whose rows get a second look, or None for all."""
     return classes.index(str(config.benign)) if config.backdoor_guard == "cells" else None
+
+
+def for_rounds(
+    config: Config, rows: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Thins many test rows evenly to the share that takes part, so a round's cost follows that."""
+    features, labels = rows
+    count = max(_FEWEST_FOR_A_ROUND, round((config.participation or 1) * len(labels)))
+    if count >= len(labels):
+        return rows
+    spaced = np.arange(count) * len(labels) // count
+    return features[spaced], labels[spaced]
 
 
 def scorer(

@@ -7,7 +7,7 @@ from fedjax_guard.defenses.labels.jury import FEWEST_CLIENTS
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.adversary import settle_attack
-from fedjax_guard.workflow.config import ROUNDS, Config, fill
+from fedjax_guard.workflow.config import ROUNDS, SYNTHETIC, Config, fill
 from fedjax_guard.workflow.learners import settle_model, step_defaults
 from fedjax_guard.workflow.participation import settle_participation
 from fedjax_guard.workflow.private.settling import check_guarantee, with_privacy
@@ -20,6 +20,7 @@ from fedjax_guard.workflow.server import (
 from fedjax_guard.workflow.splitting import settle_split
 
 _BENIGN_NAMES = ("benign", "normal", "benigntraffic")
+_ROWS_A_CLIENT = 5
 _PRESETS: dict[str, dict[str, Any]] = {
     "fedprox": {"proximal": 0.001},
     "scaffold": {"optimizer": "sgd", "learning_rate": 0.1},
@@ -44,7 +45,7 @@ def settle(config: Config) -> Config:
         raise InputError("--scaler_guard is a defence, but --defenses=none. Drop one.")
     if config.test_groups and config.split not in (None, "group"):
         raise InputError(f"--test_groups needs --split=group, not --split={config.split}.")
-    config = with_privacy(config)
+    config = with_privacy(_with_rows_for_all(config))
     config = fill(
         _with_preset(settle_model(_with_files(fill(config, rounds=ROUNDS)))),
         attack="none",
@@ -90,6 +91,20 @@ def _with_files(config: Config) -> Config:
         config = fill(config, partition="file")
     if (config.partition == "file") != bool(config.partition_file):
         raise InputError("--partition_file needs --partition=file, and the other way round.")
+    return config
+
+
+def _with_rows_for_all(config: Config) -> Config:
+    """Grows the synthetic traffic if its usual size has less than a row for each client."""
+    usual = config.data == SYNTHETIC and config.synthetic_rows == Config.synthetic_rows
+    if (
+        usual
+        and config.clients
+        and config.clients > config.synthetic_rows * (1 - config.test_share)
+    ):
+        return config.replace(
+            synthetic_rows=max(config.synthetic_rows, _ROWS_A_CLIENT * config.clients)
+        )
     return config
 
 

@@ -80,8 +80,10 @@ def train(
         guard=scoring.shared_cell_model(config, cohort),
         benign=scoring.guarded_class(config, classes),
     )
-    test = prepared.test_features, prepared.test_labels
-    score, score_trigger = scorer(test), prepared.triggered and scorer(prepared.triggered)
+    whole = prepared.test_features, prepared.test_labels
+    test = scoring.for_rounds(config, whole)
+    triggered = prepared.triggered and scoring.for_rounds(config, prepared.triggered)
+    score, score_trigger = scorer(test), triggered and scorer(triggered)
     plain = evaluation.in_blocks(*test, devices) if config.score_clients else None
 
     def launch(state: federated.State, number: int) -> tuple:
@@ -116,7 +118,16 @@ def train(
             ledger.save(checkpoints, state)
         on_round(number + 1, ledger.rounds[-1]["global_accuracy"])
 
-    scored = scored or score(state.variables)
+    if test is whole:
+        scored = scored or score(state.variables)
+    else:  # the last round's figures are those of all test rows
+        scored = scorer(whole)(state.variables)
+        ledger.rounds[-1] |= {
+            "global_accuracy": float(scored.accuracy),
+            "test_loss": float(scored.loss),
+            "backdoor_success": prepared.triggered
+            and float(scorer(prepared.triggered)(state.variables).accuracy),
+        }
     projected, on_training = other_logits(
         config, prepared, lambda rows: scorer(rows)(state.variables)
     )

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from fedjax_guard.defenses.labels.jury import Jury, votes_needed
 
-_FEWEST_ROWS = 15  # that a claim contests
+FEWEST_ROWS = 15  # that a claim contests
 _STANDARD_ERRORS = 3  # taken off the contested share of a label
 # That share must exceed this part of 1 − g, twice what overlap explains; and a floor for 1 − g.
 _LEAST_EXCESS, _LEAST_OVERLAP = 0.8, 0.05
@@ -34,7 +34,7 @@ def raised(opinions: np.ndarray) -> list[Claim]:
         opinions: How many of a client's rows with label i the jury puts in class j.
     """
     labelled, confirmed = opinions.sum(axis=1), opinions.diagonal()
-    pairs = np.argwhere((opinions >= _FEWEST_ROWS) & (opinions > confirmed[None])).tolist()
+    pairs = np.argwhere((opinions >= FEWEST_ROWS) & (opinions > confirmed[None])).tolist()
     return [Claim(i, j, int(opinions[i, j]), int(labelled[i])) for i, j in pairs]
 
 
