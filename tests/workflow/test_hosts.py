@@ -28,7 +28,8 @@ import contextlib, io, json, os, signal, sys
 from pathlib import Path
 from fedjax_guard.cli.main import main
 from fedjax_guard.report.terminal import Terminal
-from fedjax_guard.workflow import training
+from fedjax_guard.workflow import config, training
+from fedjax_guard.workflow.private import secrecy
 
 host, jobs = int(sys.argv[1]), json.loads(sys.argv[2])
 feeder, seen = training.feeder, {}
@@ -43,6 +44,7 @@ training.feeder = watched
 for name, flags in list(jobs.items())[:-1]:
     with contextlib.redirect_stderr(io.StringIO()) as errors:
         seen[name] = main(["train", *flags, f"--out={name}"]), errors.getvalue()
+seen["secret"] = secrecy.draw(config.Config(), None).hex()
 if Path("/proc/net/tcp").exists():
     links = {os.path.realpath(fd).rpartition("[")[2][:-1] for fd in Path("/proc/self/fd").iterdir()}
     rows = [r.split() for t in Path("/proc/net").glob("tcp*") for r in t.read_text().splitlines()]
@@ -145,6 +147,12 @@ def test_two_hosts_take_over_a_checkpoint_of_one_process_and_end_as_it_does(worl
 
 def test_the_elm_is_summed_across_hosts(world):
     assert_same_run(world / "host0/elm", world / "one/elm")
+
+
+def test_all_hosts_share_one_secret(world):
+    first, second = seen(world, "secret")
+    assert first == second
+    assert len(first) == 64
 
 
 def test_only_the_first_host_writes(world):

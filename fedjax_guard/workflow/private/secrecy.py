@@ -22,11 +22,16 @@ def draw(config: Config, table: Table) -> bytes:
     """Takes fresh entropy, or else the user's noise seed.
 
     A seed gives other noise with other options or rows, or two runs' difference would have none.
+    Of several hosts, the first decides.
     """
-    if config.noise_seed is None:
-        return bytes.fromhex(hosts.from_first(lambda: secrets.token_hex(_BYTES)))
-    options = [item for item in vars(config).items() if item[0] not in NO_BEARING_ON_RESULTS]
-    return hashlib.sha256(repr((options, table.digest())).encode()).digest()
+
+    def make() -> str:
+        if config.noise_seed is None:
+            return secrets.token_hex(_BYTES)
+        options = [item for item in vars(config).items() if item[0] not in NO_BEARING_ON_RESULTS]
+        return hashlib.sha256(repr((options, table.digest())).encode()).hexdigest()
+
+    return bytes.fromhex(hosts.from_first(make))
 
 
 def keep(secret: bytes, checkpoints: Checkpoints) -> None:
