@@ -139,7 +139,7 @@ def _labels(config: Config, rows: AllRows, finding: Finding) -> tuple[Finding, d
     if config.repair == "cells":
         return finding, {}
     if rows.label is None or np.count_nonzero(rows.labels >= 0) < FEWEST_ROWS:
-        unsure = Finding(UNSURE, "too few labelled rows to rule flips out")
+        unsure = Finding(UNSURE, "no label column, or too few labelled rows, to rule flips out")
         return unsure if finding.verdict == CLEAN else finding, {}
     names, donors, cells = zip(*rows.classes, strict=True)
     benign = find_benign(config.benign, tuple(sorted(names)))
