@@ -31,7 +31,7 @@ _CASES = {
     "weather": _Case("Train_Test_IoT_Weather.csv", "label"),
     "weather, types": _Case("Train_Test_IoT_Weather.csv", "type"),
     "Zeek flows": _Case("zeek_flows.csv", "Sub_Label"),
-    "NSL-KDD": _Case("KDDTrain+_20Percent.txt", "41", drop=("42",)),
+    "NSL-KDD": _Case("KDDTrain+_20Percent.txt", "41", seeds=8, drop=("42",)),
     "heart": _Case("heart.csv", "target", seeds=8),
     "diabetes": _Case("pima-indians-diabetes.csv", "-1", seeds=8),
 }

@@ -1,6 +1,7 @@
 """Joins a table of test rows to the table that is trained on."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -46,6 +47,8 @@ def with_test_rows(table: Table, source: Source, batches: Iterable[Table]) -> Ta
         note += f" Left out {unlabelled:,} without a label."
     if seen := np.count_nonzero(repeats(joined)[test]):
         note += f" Of those, {seen:,} repeat a training row or an earlier one, and stay."
+    if empty := list(itertools.compress(table.names, np.isnan(joined.numbers[test]).all(axis=0))):
+        note += f" It has no number in: {listed(empty)}."
     if new:
         note += f" Classes that no training row has: {listed(new)}."
     return joined.take(labels >= 0, note)

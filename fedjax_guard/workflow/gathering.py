@@ -24,11 +24,12 @@ _QUIET_BATCHES = 8
 
 
 class Gathered(NamedTuple):
-    """A source's name, its columns, and notes on reading them; and the sample, if they are one."""
+    """A source's name, its columns, and notes on reading them; its files, and the sample if any."""
 
     source: str
     columns: Columns
     notes: list[str]
+    files: Sequence[Path] = ()
     sample: Sample | None = None
 
 
@@ -91,7 +92,7 @@ def _read(config: Config, data: Any, progress: Progress) -> Gathered:
     columns, notes = read_columns(source, verbatim, batches), source.notes
     if sample and len(sample.places) < sample.rows:
         notes.append(note_on_sample(len(sample.places), sample.rows))
-    return Gathered(source.name, columns, notes, sample)
+    return Gathered(source.name, columns, notes, source.files, sample)
 
 
 def _watched(source: Source, progress: Progress) -> Source:

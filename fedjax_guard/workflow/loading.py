@@ -1,5 +1,7 @@
 """Makes the table that a config names: by its recipe, without leaks, and with its test rows."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from fedjax_guard.data import leaks, restatements
@@ -39,6 +41,7 @@ def load(config: Config, data: Any = None, progress: Progress | None = None) -> 
     config, recipe = _with_recipe(config, gathered)
     table = _table(config, recipe, gathered)
     source_rows = gathered.sample.rows if gathered.sample else len(gathered.columns.popitem()[1])
+    files = gathered.files
     del gathered  # so that its columns are freed
     if config.max_rows is not None and config.max_rows < len(table):
         table = sample_table(table, config.max_rows)
@@ -54,7 +57,7 @@ def load(config: Config, data: Any = None, progress: Progress | None = None) -> 
     if config.test_data:
         if table.test is not None:
             raise InputError(f"--test_data, but {config.partition_file} names test rows. Drop one.")
-        table = with_rows_of("test_data", config, table)
+        table = with_rows_of("test_data", config, table, apart_from=files)
     settled = {name: getattr(config, name) for name in ("dataset", "label", "client_column")}
     return Loaded(table, describe(table, duplicates), settled)
 
@@ -95,7 +98,7 @@ def _with_recipe(config: Config, gathered: Gathered) -> tuple[Config, Recipe]:
 
 
 def _table(config: Config, recipe: Recipe, gathered: Gathered) -> Table:
-    source, columns, notes, sample = gathered
+    source, columns, notes, _, sample = gathered
     columns, mended = recipe.tidy(dict(zip(recipe.names or columns, columns.values(), strict=True)))
 
     def named(flag: str, *names: str | None) -> set[str]:
@@ -135,10 +138,12 @@ def _leaks(config: Config, columns: Columns) -> dict[str, str]:
     return leaks.by_name(columns) | dict.fromkeys(restatements.by_name(columns), RESTATEMENTS)
 
 
-def with_rows_of(flag: str, config: Config, table: Table) -> Table:
+def with_rows_of(flag: str, config: Config, table: Table, apart_from: Sequence[Path] = ()) -> Table:
     """Appends the rows of the table that a flag names, marked as the test rows."""
     try:
         source = open_source(getattr(config, flag), config.header)
+        if both := {*map(Path.resolve, source.files)} & {*map(Path.resolve, apart_from)}:
+            raise InputError(f"{min(both)} is part of --data too. Keep the two apart.")
         recipe = recipe_for(config.dataset, source.names)
         batches = read_batches(
             source,

@@ -1,4 +1,4 @@
-"""What planning makes of a user's table. Nothing here trains, but for the last two tests."""
+"""What planning makes of a user's table. Only two tests here train."""
 
 from pathlib import Path
 
@@ -137,7 +137,7 @@ def test_a_label_map_merges_and_removes_classes(flows):
 @pytest.fixture
 def test_csv(flows):
     frame = pd.DataFrame(flows)[:90].iloc[:, ::-1].rename(columns=str.upper)
-    frame = frame.assign(F0=frame.F0 + 1, LABEL=["worm", "", *frame.LABEL[2:].str.upper()])
+    frame = frame.assign(F0=frame.F0 + 1, F1="?", LABEL=["worm", "", *frame.LABEL[2:].str.upper()])
     frame.to_csv("test.csv", index=False, sep=";")
 
 
@@ -147,7 +147,12 @@ def test_a_test_table_is_tested_on_whole_and_never_trained_on(flows, test_csv):
     assert sorted(np.concatenate(list(partition.values()))) == list(ROWS)
     np.testing.assert_allclose(table.numbers[test_rows[1:], 0], flows["f0"][2:90] + 1, atol=1e-6)
     assert table.labels.spelt_out()[test_rows].tolist() == ["worm", *flows["label"][2:90]]
-    assert "no training row has: worm" in said
+    assert "no number in: f1. Classes that no training row has: worm" in said
+
+
+def test_a_test_table_among_the_training_files_is_refused(flows_csv, test_csv):
+    with pytest.raises(InputError, match=r"test\.csv is part of --data too"):
+        planned(flows_csv.parent, test_data="test.csv")
 
 
 def test_a_saved_partition_deals_the_same_rows_under_any_seed(flows):
