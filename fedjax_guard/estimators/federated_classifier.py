@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fedjax_guard.data.cells import Categories
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.estimators.conventions import Estimator, RandomState, encode, seed_of
 from fedjax_guard.workflow.config import SECTIONS, Config
@@ -89,11 +90,10 @@ class FederatedClassifier(ClassifierMixin, _Parameters, Estimator):
         check_is_fitted(self)
         batches = scored_batches(self.detector_, open_source(self._columns(X, reset=False)))
         logits = np.concatenate([scored.logits for _, scored in batches])
-        # Of spellings that differ only in letter case, the pipeline keeps the commonest.
-        names = list(map(_name, self.classes_))
-        probabilities = np.zeros((len(logits), len(names)))
-        known = [names.index(name) for name in self.detector_.classes]
-        probabilities[:, known] = special.softmax(logits.astype(float), axis=1)
+        # Under privacy the detector may lack a class of y's, or have one that was only declared.
+        places = _places(self.detector_.classes, list(map(_name, self.classes_)))
+        probabilities, known = np.zeros((len(logits), len(self.classes_))), places >= 0
+        probabilities[:, places[known]] = special.softmax(logits[:, known].astype(float), axis=1)
         return probabilities
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -109,12 +109,21 @@ class FederatedClassifier(ClassifierMixin, _Parameters, Estimator):
         else:
             cells = validate_data(self, X, ensure_all_finite=False, reset=reset).T
         numbered = [f"x{index}" for index in range(len(cells))]
-        return dict(zip(getattr(self, "feature_names_in_", numbered), cells, strict=True))
+        names = getattr(self, "feature_names_in_", numbered)
+        if len(set(names)) < len(names):
+            raise ValueError("X has two columns of one name. Rename one.")
+        return dict(zip(names, cells, strict=True))
 
 
 def _name(label: Any) -> str:
     """Writes a class as a table would, so that the benign one is recognised."""
     return str(int(label) if isinstance(label, float | np.floating) else label).strip()
+
+
+def _places(learnt: tuple[str, ...], names: list[str]) -> np.ndarray:
+    """Finds each learnt class among the names, by its own spelling if there is a choice."""
+    alike = Categories(learnt, np.arange(len(learnt))).among(names)
+    return np.array([names.index(n) if n in names else alike[at] for at, n in enumerate(learnt)])
 
 
 def _add(columns: dict[str, Any], name: str, cells: np.ndarray) -> str:

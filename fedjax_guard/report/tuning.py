@@ -61,7 +61,7 @@ def summary(tuning: Tuning) -> list[str]:
         f"On {search.validation_rows:,} validation rows of {search.source} it has "
         f"{_figures(winner)}. {against}.",
         f"Trained on all training rows, it scores {run.metrics['accuracy']:.2%} on "
-        f"{run.data['test_rows']:,} test rows, which the search never saw.",
+        f"{run.data['test_rows']:,} test rows, on which no candidate trained or was scored.",
         *([] if winner.epsilon is None else [private]),
         f"To train it again: fedjax-guard train --flagfile={shlex.quote(str(tuning.flagfile))}",
     ]
@@ -130,6 +130,9 @@ def _trade_off(axes: Axes, search: Search, cost: str) -> None:
     axes.plot(*points(search.trials[:1]), "s", ms=8, mfc="none", color="black", label="untuned")
     axes.plot(*points([search.winner]), "*", ms=13, color=_ORANGE, label="winner")
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    axes.xaxis.set_major_formatter(EngFormatter() if cost != "epsilon" else "{x:g}")
+    if cost == "epsilon":
+        budgets = sorted({each.epsilon or 0 for each in search.trials})
+        axes.set_xticks(budgets, list(map(label, budgets)))
+    else:
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter=EngFormatter())
     axes.xaxis.set_minor_formatter(NullFormatter())

@@ -1,6 +1,6 @@
 """scikit-learn's own checks. Each new shape compiles, so by default only the cheap ones run.
 
-FEDJAX_GUARD_ALL_CHECKS=1 runs them all, in about ten minutes.
+FEDJAX_GUARD_ALL_CHECKS=1 runs them all, in about five minutes.
 """
 
 import os

@@ -78,4 +78,4 @@ def read_journal(path: Path, fingerprint: str, search: Search) -> Search:
 
 def _read_trial(stored: dict[str, Any]) -> Trial:
     typed = Config(**stored["flags"])
-    return Trial(**stored | {"flags": {flag: getattr(typed, flag) for flag in stored["flags"]}})
+    return Trial(**stored)._replace(flags={flag: getattr(typed, flag) for flag in stored["flags"]})

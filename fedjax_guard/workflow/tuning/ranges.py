@@ -75,7 +75,7 @@ def ladder(flag: str, text: str) -> tuple:
     ends = text.split("..")
     if len(ends) != 2 or not all(ends) or "..." in text:
         raise InputError(f"--{flag}={text}: write a range as LOW..HIGH.")
-    low, high = (getattr(Config(**{flag: end.strip()}), flag) for end in ends)
+    low, high = (getattr(Config().replace(**{flag: end.strip()}), flag) for end in ends)
     if low > high:
         raise InputError(f"--{flag}={text}: the range is reversed. Write {ends[1]}..{ends[0]}.")
     doublings = round(math.log2(high) - math.log2(low)) if low else 0
