@@ -15,12 +15,13 @@ from fedjax_guard.data.cells import Columns
 TIME, ADDRESS, IDENTIFIER = "time stamps", "addresses", "identifiers"
 
 _SIDE = "(src|dst|source|dest|destination|orig|resp|client|server|remote|local)"
-_UNIT = "( (s|sec|ms|us|ns|utc|unix|epoch|relative))?"
+_UNIT = "( (s|sec|(milli)?seconds|ms|us|ns|utc|unix|epoch|relative))?"
+_BASE = "( (int|dec|decimal|hex|num|numeric|encoded))?"
 _NAMES = {
     TIME: rf"((.* )?(time ?stamp|date ?time|ts|date|[sl]time)|time|seen|epoch){_UNIT}"
     rf"|(.* )?(start|end|first|last|frame|event|capture|unix|utc) ?(time|seen){_UNIT}",
     ADDRESS: rf"((id|arp|eth|ip|ipv[46]) )?{_SIDE} ?((proto )?ip(v[46])?|mac|addr(ess)?|host|h)"
-    rf"( ?addr(ess)?)?|(ip|ipv[46]|mac|eth) ?({_SIDE}|addr(ess)?)|[sd]addr",
+    rf"( ?addr(ess)?)?{_BASE}|(ip|ipv[46]|mac|eth) ?({_SIDE}|addr(ess)?){_BASE}|[sd]addr",
     IDENTIFIER: r"(.* )?(u?uid|guid)|(flow|session|device|sensor|user|host|node|row|record) ?id",
 }
 _PARTS_OF_TIMES = {"year", "month", "day", "hour", "minute", "second"}

@@ -19,7 +19,11 @@ _NAMES = (
     r"|(sub ?)?(cat|category|class|family|label)|(binary|multi\w*) (class|target)"
 )
 _NAMES_OF_EITHER = "type|sub ?type|target|outcome|y"
-_OF_PACKETS = r"(port|proto|protocol|service)\b|\bp$|\b(conn|tcp) (state|flags?)"
+_OF_PACKETS = (
+    r"(port|proto|protocol|service)\b|\bp$|^state$|\b(conn state|history|[sd]?ttl|[sd]?win(dow)?"
+    r"|[sd]?(pkt|packet|byte)s?|len(gth)?|size|count|ratio|rate|ct|syn|ack|fin|rst|psh|urg|ece|cwr"
+    r"|tcp|udp|icmp|arp|dns|dhcp|https?|ssh|ssl|tls|ftp|smtp|irc|telnet|mqtt)\b"
+)
 _EXACT, _ROUGH = 0.98, 0.5  # the share of errors that go; a telling name allows for wrong labels
 _ANCHOR_SHARE = 0.1
 _FEWEST_ROWS = 20
@@ -45,21 +49,20 @@ def by_cells(table: Table, rows: np.ndarray, benign: str | None) -> list[str]:
     one_hot = [name for name in table.names if words(name).removeprefix("is ") in spellings]
     found = []
     for name, codes, are_codes in _few_valued(table, rows):
-        if re.search(_OF_PACKETS, words(name)):  # a flood may well be all the UDP there is
-            continue
+        measured = re.search(_OF_PACKETS, words(name))
         counts = np.bincount(
             codes * len(classes) + labels, minlength=(codes.max() + 1) * len(classes)
         )
         counts = counts.reshape(-1, len(classes))
-        values = table.text[name].names if name in table.text else ()
+        values = table.text[name].names if name in table.text and not measured else ()
         if (
             re.fullmatch(f"{_NAMES}|{_NAMES_OF_EITHER}", words(name))
-            or (name in one_hot and len(one_hot) > 1)
+            or (name in one_hot and len(one_hot) > (len(classes) - 1 if measured else 1))
             or any(f"{words(value)} ".startswith(beginnings) for value in values)
         ):
             restates = _is_rough_copy(counts, named=bool(by_name([name])))
-        else:
-            restates = _is_exact_copy(counts, anchors, are_codes)
+        else:  # a flood may well be all the UDP there is
+            restates = not measured and _is_exact_copy(counts, anchors, are_codes)
         if restates:
             found.append(name)
     return found
