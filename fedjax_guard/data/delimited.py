@@ -32,8 +32,8 @@ def read_layout(path: Path, header: bool | None) -> Layout:
         raise InputError(_NOT_UTF8) from error
     if not any(map(str.strip, lines)):
         raise InputError("the file is empty.")
-    if lines[0].startswith(('{"', "[{")):
-        raise InputError("this is JSON. Save it as CSV, or have Zeek write its default format.")
+    if lines[0].startswith("[{") or lines[0].strip() in ("[", "{"):
+        raise InputError("this is a JSON document. Save it as CSV, or with one JSON object a line.")
     return find_layout(lines, header)
 
 
@@ -54,7 +54,7 @@ def read_cells(path: Path, layout: Layout) -> Iterator[list[pa.Array]]:
     names = [str(index) for index in range(layout.width)]
     try:
         with (
-            pa.input_stream(path, "gzip" if _is_gzipped(path) else None) as stream,
+            open_bytes(path) as stream,
             csv.open_csv(
                 stream,
                 csv.ReadOptions(
@@ -87,6 +87,11 @@ def read_cells(path: Path, layout: Layout) -> Iterator[list[pa.Array]]:
             raise InputError(f"a row is longer than 4 MiB. {_OPEN_QUOTE}") from error
         if "Empty CSV" not in str(error) and "skip initial" not in str(error):  # a bare header
             raise
+
+
+def open_bytes(path: Path) -> pa.NativeFile:
+    """Opens a file, through gzip if its name says so."""
+    return pa.input_stream(path, "gzip" if _is_gzipped(path) else None)
 
 
 def _is_gzipped(path: Path) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from fedjax_guard.data import archives, cells, delimited, memory
+from fedjax_guard.data import archives, cells, delimited, json_lines, memory
 from fedjax_guard.data.cells import Cells, Columns
 from fedjax_guard.data.layout import Layout
 from fedjax_guard.errors import InputError, listed
@@ -25,7 +25,7 @@ IN_MEMORY = "the given table"
 MAX_COLUMNS = 4096
 _BATCH_CELLS = 2**22
 _PARQUET = (".parquet", ".pq")
-_TEXT = (".csv", ".tsv", ".txt", ".data", ".log", ".labeled")
+_TEXT = (".csv", ".tsv", ".txt", ".data", ".log", ".labeled", ".jsonl", ".ndjson")
 _TABLES = (*_PARQUET, *_TEXT, *(f"{ending}.gz" for ending in _TEXT))
 _PROSE = re.compile(r"read_?me|licen[cs]e", re.IGNORECASE)
 
@@ -102,17 +102,21 @@ def open_files(name: str, paths: Sequence[Path], header: bool | None = None) -> 
     """Opens files as one table. They must have the same columns, in any order or letter case."""
     notes: list[str] = []
     with contextlib.closing(_tables(paths, header, notes)) as tables:
-        first, _, names, layout = next(tables, (None, None, (), None))
+        first, file, names, layout = next(tables, (None, None, (), None))
+        if sparse := bool(file and json_lines.is_json(file)):
+            names = tuple(dict.fromkeys([*names, *(n for _, _, own, _ in tables for n in own)]))
     if first is None:
         raise InputError(f"{name} holds no table: no CSV, TSV, Parquet or Zeek file.")
 
     def read(wanted: Sequence[str]) -> Iterator[Cells]:
         for shown, file, own, own_layout in _tables(paths, header, notes):
+            if sparse and 2 * len(own) > len(names) and json_lines.is_json(file):
+                own = names  # a log leaves out a field that none of its rows has
             headless = own_layout and not own_layout.header and len(own) == len(names)
             places = _places(first, names, shown, names if headless else own)
             chosen = [places[column] for column in wanted]
             with _reading(shown):
-                for columns in _batches(file, own_layout, chosen):
+                for columns in _batches(file, own, own_layout, chosen):
                     yield dict(zip(wanted, columns, strict=True))
 
     if layout and layout.skipped:
@@ -153,9 +157,7 @@ def _tables(
                 passed.append(name.name)
                 continue
             with _reading(name):
-                is_parquet = file.suffix.lower() in _PARQUET
-                layout = None if is_parquet else delimited.read_layout(file, header)
-                names = layout.names if layout else parquet.read_schema(file).names
+                names, layout = _head(file, header)
             if several and len(names) < 2:
                 passed.append(name.name)
                 continue
@@ -166,10 +168,24 @@ def _tables(
     notes += [note for note in said if note not in notes]
 
 
-def _batches(file: Path, layout: Layout | None, chosen: list[int]) -> Iterator[list[pa.Array]]:
+def _head(file: Path, header: bool | None) -> tuple[list[str], Layout | None]:
+    if file.suffix.lower() in _PARQUET:
+        return parquet.read_schema(file).names, None
+    if json_lines.is_json(file):
+        return json_lines.read_names(file), None
+    layout = delimited.read_layout(file, header)
+    return layout.names, layout
+
+
+def _batches(
+    file: Path, own: Sequence[str], layout: Layout | None, chosen: list[int]
+) -> Iterator[list[pa.Array]]:
     if layout:
         for columns in delimited.read_cells(file, layout):
             yield [columns[index] for index in chosen]
+        return
+    if json_lines.is_json(file):
+        yield from json_lines.read_cells(file, [own[index] for index in chosen])
         return
     with parquet.ParquetFile(file, buffer_size=2**18, pre_buffer=False) as table:
         names = table.schema_arrow.names

@@ -27,7 +27,16 @@ def is_parquet(path: Path) -> bool:
 def output_path(out: str | os.PathLike, inputs: Iterable[Path]) -> Path:
     """Refuses to write over an input, through whatever link, or over anything but a file."""
     path = Path(out).expanduser()
-    if path.suffix.lower() in (".zip", ".rar", ".xls", ".xlsx", ".json", ".npz"):
+    if path.suffix.lower() in (
+        ".zip",
+        ".rar",
+        ".xls",
+        ".xlsx",
+        ".json",
+        ".jsonl",
+        ".ndjson",
+        ".npz",
+    ):
         raise InputError(f"{out}: cannot write {path.suffix}. End --out in .csv or .parquet.")
     resolved = Path(os.path.realpath(path))
     if resolved.exists():

@@ -107,7 +107,7 @@ def test_the_header_option_overrules_the_guess(read):
         (HEADER + ROWS + '1,2,"scan\n' + ROWS, "quot"),
         ((HEADER + ROWS).encode("utf-16"), "UTF-8"),
         (HEADER + '"1,234",2,scan\n5,6,benign\n', "decimals or thousands"),
-        ('{"ts":1.5,"proto":"tcp"}\n', "JSON"),
+        ('[{"ts":1.5,"proto":"tcp"}]\n', "JSON document"),
         ("a,label\n" + "1,scan,\n" * 100 + "2,benign,7\n", "past the last column"),
         ("," * 4096 + "label\n" + "1," * 4096 + "scan\n", "limit is 4,096"),
         ("", "empty"),

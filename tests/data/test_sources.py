@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fedjax_guard import Config, InputError
-from fedjax_guard.data import delimited
+from fedjax_guard.data import delimited, json_lines
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 from fedjax_guard.data.sampling import sample_table
 from fedjax_guard.data.sources import open_source
@@ -78,6 +78,26 @@ def test_a_zeek_log_is_read_by_its_fields(gap):
     np.testing.assert_array_equal(table.numbers, [[23, np.nan], [443, 0.25]] * 2)
     assert table.labels.spelt_out().tolist() == ["Malicious", "Benign"] * 2
     assert table.text["agent"].names == ('"wget', "(empty)")
+
+
+def test_json_logs_are_read_as_zeeks_default_format_is(monkeypatch):
+    monkeypatch.setattr(json_lines, "_BLOCK_BYTES", 80)
+    Path("logs").mkdir()
+    Path("logs/a.log").write_text(
+        '{"ts":1.5e9,"bytes":3,"local":true,"label":"scan"}\n\n'
+        '{"ts":1.6e9,"bytes":4.5,"local":false,"via":["a","b"],"label":"benign"}'
+    )
+    late = b'{"ts":1.7e9,"duration":0.25,"bytes":5,"via":["c"],"label":"scan"}\r\n'
+    Path("logs/b.log.gz").write_bytes(gzip.compress(late))
+    Path("same.csv").write_text(
+        'bytes,local,label,via,duration\n3,T,scan,,\n4.5,F,benign,"a,b",\n5,,scan,c,0.25\n'
+    )
+    assert load(Config(data="logs")).table.digest() == load(Config(data="same.csv")).table.digest()
+
+    for line, cause in [('{"ts":1,"query":"x"}', "differ in their columns"), ('{"ts":', "JSON")]:
+        Path("logs/c.log").write_text(line)
+        with pytest.raises(InputError, match=cause):
+            load(Config(data="logs"))
 
 
 def test_batches_take_the_kinds_that_are_asked_for_and_keep_the_cells_as_written(monkeypatch):
