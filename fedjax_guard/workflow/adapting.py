@@ -85,6 +85,20 @@ def _for_few_rows(given: Config, config: Config, census: Census) -> Config:
     return config
 
 
+def note_on_second_look(given: Config, config: Config) -> str | None:
+    """Says why the default rule lacks its guard against backdoors, unless the user chose so."""
+    expected = given.backdoor_guard is None and config.aggregator == "guarded"
+    if not expected or config.backdoor_guard != "none" or not may_read_rows(config):
+        return None
+    if config.benign is None:
+        cause = "no class is known to be harmless. Name one with --benign"
+    else:
+        cause = (
+            f"clients have under {_ROWS_A_COLUMN} rows a column. --backdoor_guard=cells forces it"
+        )
+    return f"The second look, which guards against backdoors, is off: {cause}."
+
+
 def class_offsets(counts: np.ndarray, balance: float) -> np.ndarray:
     """Gives what to add to the logits in training only, so that rare classes count for more.
 

@@ -31,6 +31,11 @@ class Loaded(NamedTuple):
     source: dict[str, Any]
     settled: dict[str, Any]
 
+    def noting(self, note: str | None) -> "Loaded":
+        """Adds a note to the description, if there is one."""
+        notes = (*self.source["notes"], note)
+        return self._replace(source=self.source | {"notes": notes}) if note else self
+
 
 def load(config: Config, data: Any = None, progress: Progress | None = None) -> Loaded:
     """Reads `data` if given (a DataFrame, a dict of columns or arrays), else `config.data`.

@@ -17,6 +17,7 @@ from fedjax_guard.workflow.adapting import (
     Census,
     may_read_rows,
     note_on_rare,
+    note_on_second_look,
     settle_on_rows,
     take_census,
 )
@@ -97,12 +98,11 @@ def plan(
             table = vetted[dealing].table
             say(*table.notes, _describe(table))
             config, found = _settle_on(configs[name], config, table, census)
-            if config.device_profile:
-                profile_of(config, found.clients)
         if not plans and may_read_rows(config):
             say(note_on_rare(table.labels.names, found.counts), note_on_categories(table))
-        plans.append(Plan(name, config, vetted[dealing]))
-        caveats.append(caveat(config, len(found.clients)))
+        unguarded = note_on_second_look(configs[name], config)
+        plans.append(Plan(name, config, vetted[dealing].noting(unguarded)))
+        caveats += [unguarded, caveat(config, len(found.clients))]
         if configs[name].attackers not in (None, config.attackers):
             caveats.append(
                 f"--attackers={configs[name].attackers} became {config.attackers:.4g}: only whole "

@@ -61,6 +61,8 @@ LEAKS = {
     "ipv6": ("x", [f"fe80::{n}" for n in COIN], "addresses"),
     "mac": ("x", [f"10:22:33:44:55:0{n}" for n in COIN], "addresses"),
     "address as a number": ("srcIP", 3_232_235_520 + COIN, "addresses"),
+    "the same, by its base": ("Src IP dec", 3_232_235_520 + COIN, "addresses"),
+    "a label that names a protocol": ("tcp_attack_type", by_class(0, 1, 2), RESTATED),
     "tokens": ("x", [f"C{n:x}z" for n in SECONDS], "identifiers"),
     "row numbers": ("x", ROWS + 1, "identifiers"),
     "shuffled row numbers": ("x", RANDOM.permutation(450), "identifiers"),
@@ -77,6 +79,9 @@ HONEST = {
     "the same without its name": ("x", np.where(CLASS, by_class(0, 80, 23), 443 + COIN)),
     "ports of a scan": ("Dst Port", ROWS + 1),
     "a protocol": ("protocol_type", by_class("tcp", "udp", "icmp")),
+    "a flag of all attacks": ("PSH Flag Count", by_class(0, 1, 1)),
+    "a hop limit for each class": ("sttl", by_class(31, 254, 62)),
+    "a history for each class": ("history", by_class("Dd", "S", "ShR")),
     "a flag of one attack": ("x", by_class(0, 1, 0)),
     "a good category": ("x", mislabelled(by_class("a", "b", "c"), 0.1)),
     "a perfect measure": ("x", CLASS + RANDOM.random(450) / 2),
@@ -258,6 +263,22 @@ def test_a_small_table_trains_less_unless_told_otherwise(flows):
     assert settled(clients=40) == (2, "fedavg", "none")
     told = {"local_epochs": 3, "server_momentum": 0.7, "backdoor_guard": "cells"}
     assert settled(clients=40, **told) == settled(hidden="8") == (3, "fedavgm", "cells")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"clients": 40}, "under 3 rows a column"),
+        ({"label_map": "benign=quiet"}, "--benign"),
+        ({"clients": 40, "backdoor_guard": "none"}, None),
+        ({"clients": 40, "defenses": "none"}, None),
+        ({}, None),
+    ],
+)
+def test_a_second_look_that_is_off_unasked_is_printed_and_recorded(flows, options, cause):
+    (only,) = plan({"run": Config(**options)}, flows, notes := Notes())
+    for said in (notes.said, " ".join(only.loaded.source["notes"])):
+        assert cause in said if cause else "second look" not in said
 
 
 def test_few_columns_and_many_rows_bring_waves_that_learn_fine_steps():
