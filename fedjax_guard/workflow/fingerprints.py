@@ -11,7 +11,7 @@ from fedjax_guard.workflow.private.survey import read_public
 from fedjax_guard.workflow.profiles import profile_hash
 
 _IN_THE_TABLES_HASH = ("test_data", "keep_columns", "label_map", "partition_file")
-_UNUSED_AT_ZERO = ("frequencies", "balance")
+UNUSED_AT_ZERO = ("frequencies", "balance")
 # Any other option counts only when it is in use, so that stored fingerprints outlive new options.
 _ALWAYS_HASHED = """
     aggregator attack attackers batch_size benign beta client_column clients dataset
@@ -61,7 +61,7 @@ def _fingerprint(plans: Iterable[Plan]) -> str:
             (option, value)
             for option, value in vars(config).items()
             if option not in (*NO_BEARING_ON_RESULTS, *_IN_THE_TABLES_HASH, "noise_seed")
-            and (value or option not in _UNUSED_AT_ZERO)
+            and (value or option not in UNUSED_AT_ZERO)
             and (option in always or value not in (unused[option], "none", "fedavg"))
         )
         table, code = loaded.source["sha256"], parts.user_code(config)

@@ -7,7 +7,7 @@ small file of its own, and `results.json` takes those in whenever they would add
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,9 @@ from fedjax_guard.workflow.results import Result
 FORMAT_VERSION = 1
 _RESULTS, _PENDING, _LOCK, _CHECKPOINTS = "results.json", ".pending", ".lock", "checkpoints"
 _PENDING_SHARE = 1 / 8
+
+Compare = Callable[[Mapping[str, Result]], list[str]]
+"""Says how a study differs from stored runs."""
 
 
 @dataclasses.dataclass
@@ -70,7 +73,7 @@ class Store:
 
 
 @contextlib.contextmanager
-def open_store(folder: Path, identity: Identity) -> Iterator[Store]:
+def open_store(folder: Path, identity: Identity, compare: Compare | None = None) -> Iterator[Store]:
     """Takes a folder that is new, empty or already this study's, and holds it against others.
 
     A study that differs only by more rounds takes over the folder. The shorter runs stay in it
@@ -78,19 +81,21 @@ def open_store(folder: Path, identity: Identity) -> Iterator[Store]:
     """
     with contextlib.ExitStack() as held:
         with hosts.together():
-            store = held.enter_context(_hold(folder, identity)) if hosts.is_first() else None
+            store = (
+                held.enter_context(_hold(folder, identity, compare)) if hosts.is_first() else None
+            )
         runs = hosts.gather(store and [vars(run) for run in store.runs.values()])[0] or []
         yield store or Store(folder, identity, {run["name"]: Result(**run) for run in runs})
 
 
 @contextlib.contextmanager
-def _hold(folder: Path, identity: Identity) -> Iterator[Store]:
+def _hold(folder: Path, identity: Identity, compare: Compare | None) -> Iterator[Store]:
     with contextlib.ExitStack() as held:
         try:
-            _claim(folder, identity)  # refuse before leaving even a lock file there
+            _claim(folder, identity, compare)  # refuse before leaving even a lock file there
             folder.mkdir(parents=True, exist_ok=True)
             held.enter_context(filelock.FileLock(folder / _LOCK, blocking=False))
-            owner, runs = _claim(folder, identity)
+            owner, runs = _claim(folder, identity, compare)
             remove_scratch(folder)
             left_by_a_kill = _pending_files(folder) if runs else []
             for path in left_by_a_kill:
@@ -109,7 +114,9 @@ def _hold(folder: Path, identity: Identity) -> Iterator[Store]:
                 store.write()
 
 
-def _claim(folder: Path, identity: Identity) -> tuple[str | None, dict[str, Result]]:
+def _claim(
+    folder: Path, identity: Identity, compare: Compare | None
+) -> tuple[str | None, dict[str, Result]]:
     """Gives the fingerprint and the runs that a folder holds, unless they are another study's."""
     if not folder.exists() or all(path.name.startswith(".") for path in folder.iterdir()):
         return None, {}
@@ -117,9 +124,8 @@ def _claim(folder: Path, identity: Identity) -> tuple[str | None, dict[str, Resu
     holds_work = runs or any((folder / _CHECKPOINTS).glob("*/*"))
     if holds_work and owner.fingerprint != identity.fingerprint:
         if owner.lineage != identity.lineage:
-            raise InputError(
-                f"--out={folder}: holds another run, with other flags or data. Name another folder."
-            )
+            how = " ".join([*(compare(runs) if compare else []), "Name another folder."])
+            raise InputError(f"--out={folder}: holds another run, with other flags or data. {how}")
         for planned, wanted in zip(owner.planned_rounds, identity.planned_rounds, strict=True):
             if wanted < planned:
                 raise InputError(

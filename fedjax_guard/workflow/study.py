@@ -14,6 +14,7 @@ from fedjax_guard.workflow import hosts, parts
 from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
 from fedjax_guard.workflow.detector import assemble, storage
+from fedjax_guard.workflow.differences import differences
 from fedjax_guard.workflow.fingerprints import Identity, identify
 from fedjax_guard.workflow.holdings import keep_own
 from fedjax_guard.workflow.learners import fits_at_once
@@ -25,7 +26,7 @@ from fedjax_guard.workflow.private import secrecy
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.results import Result, record
 from fedjax_guard.workflow.searching import narrow
-from fedjax_guard.workflow.store import Store, open_store
+from fedjax_guard.workflow.store import Compare, Store, open_store
 from fedjax_guard.workflow.training import Trained, train
 
 _BEFORE_TRAINING = SECTIONS[: SECTIONS.index(TrainingOptions)]
@@ -44,14 +45,16 @@ def conduct(configs: Mapping[str, Config], data: Any, progress: Progress) -> Ite
     with hosts.together():
         plans = plan(configs, data, progress)
     hosts.require_same({"flags or data": (identity := identify(plans)).fingerprint[:12]})
-    with hold_folder(plans[0].config, identity) as store:
+    with hold_folder(plans[0].config, identity, functools.partial(differences, plans)) as store:
         yield carry_out(store, plans, progress)
 
 
-def hold_folder(config: Config, identity: Identity) -> contextlib.AbstractContextManager[Store]:
+def hold_folder(
+    config: Config, identity: Identity, compare: Compare | None = None
+) -> contextlib.AbstractContextManager[Store]:
     """Opens the folder that a config names, or else the one that the fingerprint does."""
     folder = Path(config.out or Path("runs") / identity.fingerprint[:12])
-    return open_store(folder.expanduser(), identity)
+    return open_store(folder.expanduser(), identity, compare)
 
 
 def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:

@@ -65,13 +65,17 @@ def test_prints_its_tables_and_reports_the_same_run_without_training_again(train
     assert contents("mine") == before
 
 
-@pytest.mark.parametrize("change", ["--seed=1", "--drop=f3"])
-def test_another_run_is_never_overwritten(train, change):
+@pytest.mark.parametrize(
+    ("change", "difference"),
+    [("--seed=1", "That one had --seed=0. Name"), ("--drop=f3", "no --drop. It also read f3;")],
+)
+def test_another_run_is_never_overwritten(train, change, difference):
     train("--out=mine")
     before = contents("mine")
     status, _, errors = train("--out=mine", change)
     assert status == 2
     assert "holds another run" in errors
+    assert difference in errors
     assert contents("mine") == before
 
 
