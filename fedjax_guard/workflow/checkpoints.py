@@ -8,9 +8,11 @@ first writes and reads them, so the others need no shared disk.
 import contextlib
 import dataclasses
 import errno
+import logging
+import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from fedjax_guard.workflow import hosts
 
 FORMAT_VERSION = 1
 _MOST_TIME_SAVING = 0.05
+_SPARE_BYTES = 2**20
 
 
 @dataclasses.dataclass
@@ -53,19 +56,20 @@ class Checkpoints:
         """Stores arrays by their paths in the tree, with notes in JSON's types."""
         if not hosts.is_first():
             return
-        checkpointer, started = _checkpointer(), time.monotonic()
         path = self._path(rounds_done)
         stored = {name: _as_stored(leaf) for name, leaf in _named(arrays).items() if np.size(leaf)}
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            checkpointer.save(
-                path, stored, custom_metadata={"format_version": FORMAT_VERSION, **notes}
-            )
+            _require_room(self.folder, stored.values())
+            with _checkpointer() as checkpointer:
+                started = time.monotonic()
+                checkpointer.save(
+                    path, stored, custom_metadata={"format_version": FORMAT_VERSION, **notes}
+                )
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as the latter
-            cause = str(error).partition(" [")[0]
-            raise OSError(
-                errno.EIO, f"Cannot write a checkpoint, and the last one stands: {cause}", str(path)
-            ) from error
+            cause = getattr(error, "strerror", None) or str(error).partition(" [source")[0]
+            said = f"Cannot write a checkpoint, and the last one stands: {cause}"
+            raise OSError(getattr(error, "errno", errno.EIO), said, str(path)) from error
         finally:
             self._remove_all_but(self._last())
         cost = time.monotonic() - started
@@ -100,8 +104,7 @@ class Checkpoints:
 
 def _read(path: Path) -> list[dict[str, Any]]:
     """Gives a checkpoint's arrays by name, and its notes."""
-    checkpointer = _checkpointer()
-    with _blaming_damage(path):
+    with _checkpointer() as checkpointer, _blaming_damage(path):
         notes = dict(checkpointer.metadata(path).custom_metadata)
         if (version := notes.pop("format_version")) != FORMAT_VERSION:
             raise InputError(f"{path}: a checkpoint in format {version}, of a later release.")
@@ -120,12 +123,26 @@ def _blaming_damage(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _checkpointer() -> Any:
+def _require_room(folder: Path, arrays: Iterable[np.ndarray]) -> None:
+    """Meets a full disk before TensorStore does, whose threads would each print a traceback."""
+    total, _, free = shutil.disk_usage(folder)  # a file system that cannot tell gives zeros
+    if total and free < _SPARE_BYTES + sum(array.nbytes for array in arrays):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[Any]:
+    """Lends Orbax's checkpointer, and mutes the tracebacks that it logs of the errors it raises."""
     from orbax import checkpoint  # slow to import, and not needed before the first round
 
     alone = checkpoint.options.MultiprocessingOptions(active_processes={0})
     handler = checkpoint.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return checkpoint.Checkpointer(handler, multiprocessing_options=alone)
+    log = logging.getLogger("absl")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield checkpoint.Checkpointer(handler, multiprocessing_options=alone)
+    finally:
+        log.disabled = was_disabled
 
 
 def _named(tree: PyTree) -> dict[str, Any]:
@@ -141,9 +158,9 @@ def _as_stored(leaf: Any) -> np.ndarray:
     return np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
 
 
-def _as_like(stored: np.ndarray, leaf: Any) -> Any:
+def _as_like(stored: Any, leaf: Any) -> Any:
     if _is_key(leaf):
-        stored = jax.random.wrap_key_data(stored, impl=jax.random.key_impl(leaf))  # type: ignore[assignment]
+        stored = jax.random.wrap_key_data(stored, impl=jax.random.key_impl(leaf))
     if stored.shape != np.shape(leaf):
         raise ValueError(f"shape {stored.shape}, and not {np.shape(leaf)}")
     return place(stored, leaf.sharding) if isinstance(leaf, jax.Array) else stored

@@ -60,6 +60,7 @@ def hold_folder(
 def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
     """Runs the plans that the store lacks. Consumes `plans`, so that their tables can be freed."""
     names = [each.name for each in plans]
+    _discard_spent_secrets(store, plans)
     plans[:] = [each for each in plans if not _is_finished(each, store)]
     if held := len(names) - len(plans):
         progress.note(f"{store.folder} already holds {held} of {len(names)} runs.")
@@ -84,7 +85,7 @@ def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
             if hosts.is_first():
                 storage.save(detector, store.folder / str(result.detector_file))
         store.add(result, scores)
-        if prepared.survey and hosts.is_first():
+        if prepared.survey:
             checkpoints.discard()  # and the secret with them
         del prepared  # so that two runs' rows are never held at once
     return Study(store.folder, [store.runs[name] for name in names])
@@ -116,6 +117,13 @@ def needs(config: Config) -> tuple:
 def _is_finished(plan: Plan, store: Store) -> bool:
     stored = store.runs.get(plan.name)
     return stored is not None and stored.config["rounds"] == plan.config.rounds
+
+
+def _discard_spent_secrets(store: Store, plans: list[Plan]) -> None:
+    """A private run may have been stopped between storing its result and deleting its secret."""
+    for number, each in enumerate(plans):
+        if each.config.privacy != "none" and _is_finished(each, store):
+            store.checkpoints(number, each.config.checkpoint_seconds).discard()
 
 
 def _prepared(

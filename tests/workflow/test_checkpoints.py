@@ -100,7 +100,7 @@ def test_a_damaged_checkpoint_is_named(run):
         run("stopped")
 
 
-def test_a_write_that_fails_leaves_the_last_checkpoint():
+def test_a_write_that_fails_leaves_the_last_checkpoint(caplog):
     checkpoints, limits = Checkpoints(Path("kept"), 0), resource.getrlimit(resource.RLIMIT_FSIZE)
     first = {"weights": np.random.default_rng(0).normal(size=2**21)}
     checkpoints.save(1, first, {})
@@ -113,6 +113,32 @@ def test_a_write_that_fails_leaves_the_last_checkpoint():
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.name for path in Path("kept").iterdir()] == ["1"]
     np.testing.assert_array_equal(checkpoints.restore(first)[0]["weights"], first["weights"])
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+def test_a_full_disk_is_named_before_anything_is_written(monkeypatch):
+    checkpoints = Checkpoints(Path("kept"), 0)
+    checkpoints.save(1, np.ones(3), {})
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: (2**30, 2**30, 4096))
+    with pytest.raises(OSError, match="the last one stands: No space left"):
+        checkpoints.save(2, np.ones(3), {})
+    assert checkpoints.rounds_done == 1
+
+
+def test_a_private_run_stopped_at_its_very_end_still_loses_its_secret(run, flows, monkeypatch):
+    def interrupted(checkpoints):
+        raise KeyboardInterrupt
+
+    private = {"epsilon": 8, "rounds": 2}
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "discard", interrupted)
+        stop(run, "private", None, **private)
+    assert Path("private/checkpoints/0/secret").exists()
+    result = run("private", **private)
+    assert not Path("private/checkpoints/0").exists()
+    with np.load(Path("private") / result.scores_file) as scores:
+        again = fedjax_guard.predict("private", flows).probabilities[scores["rows"]]
+        np.testing.assert_allclose(again, scores["probabilities"], atol=1e-5)
 
 
 def test_keys_empty_arrays_and_numbers_come_back():
