@@ -139,20 +139,23 @@ def user_code(config: Any) -> list[str]:
 def parameters(kind: str, name: str) -> Mapping[str, inspect.Parameter]:
     """Gives the parameters of the function or class behind a name."""
     maker = find(kind, name)
-    return inspect.signature(maker).parameters if maker else {}
+    return _signature(maker).parameters if maker else {}
 
 
 def options_for(kind: str, config: Any, name: str | None = None, /, **facts: Any) -> dict[str, Any]:
     """Picks the config's options, and the `facts`, that a part's parameters are named after.
 
     The part is the config's only one of that kind, or else `name`. A parameter keeps its own
-    default where the option is unset.
+    default where the option is unset. `rngs`, which an NNX module needs, is the seed.
     """
     name = name or getattr(config, kind)
     wanted = parameters(kind, name)
+    offered = vars(config) | facts
+    if "rngs" in wanted and wanted["rngs"].default is inspect.Parameter.empty:
+        offered.setdefault("rngs", offered.get("seed"))
     return {
         option: value
-        for option, value in (vars(config) | facts).items()
+        for option, value in offered.items()
         if option in wanted
         and (value is not None or wanted[option].default is inspect.Parameter.empty)
     }
@@ -165,7 +168,7 @@ def build(kind: str, config: Any, name: str | None = None, /, **facts: Any) -> A
     if maker is None:
         return None
     try:
-        inspect.signature(maker).bind(**options)
+        _signature(maker).bind(**options)
     except TypeError as error:
         raise InputError(
             f"--{kind}={name}: {error}. Name it after a flag, or give it a default."
@@ -194,6 +197,18 @@ def require_type(part: object, expected: type, kind: str, name: object) -> None:
     )
 
 
+def _signature(maker: Any) -> inspect.Signature:
+    """An NNX class hides its parameters behind its metaclass."""
+    if inspect.isclass(maker) and inspect.isfunction(type(maker).__call__):
+        return inspect.signature(functools.partial(maker.__init__, None))
+    return inspect.signature(maker)
+
+
 @functools.lru_cache(maxsize=256)
 def _make(maker: Any, options: tuple[tuple[str, Any], ...]) -> Any:
-    return maker(**dict(options))
+    given = dict(options)
+    if "rngs" in given:
+        from flax import nnx  # slow to import, and most runs do without it
+
+        given["rngs"] = nnx.Rngs(given["rngs"])
+    return maker(**given)

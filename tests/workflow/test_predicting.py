@@ -174,15 +174,18 @@ def test_bad_input_leaves_every_file_as_it_was(trained, predict):
 
 def test_a_users_model_is_imported_only_when_named(flows, small, monkeypatch, tmp_path):
     Path("own_detector.py").write_text(
-        "from fedjax_guard.models import MLP\n"
-        "def make(num_classes, hidden): return MLP(num_classes, hidden)"
+        "from flax import nnx\n"
+        "class Net(nnx.Module):\n"
+        "    def __init__(self, num_classes, *, rngs):\n"
+        f"        self.layer = nnx.Linear({len(flows) - 1}, num_classes, rngs=rngs)\n"
+        "    def __call__(self, rows): return self.layer(rows)"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    train(small | {"model": "own_detector:make", "out": "run"}, flows)
+    train(small | {"model": "own_detector:Net", "out": "run"}, flows)
     with pytest.raises(InputError, match="--model_code"):
         fedjax_guard.predict("run", flows)
     rows, probabilities = scored_in_training("run")
-    found = fedjax_guard.predict("run", flows, model_code="own_detector:make")
+    found = fedjax_guard.predict("run", flows, model_code="own_detector:Net")
     np.testing.assert_allclose(found.probabilities[rows], probabilities, atol=1e-5)
     assert (found.tampered, found.tampered_rows) == (None, None)
 
