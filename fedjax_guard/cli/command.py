@@ -1,6 +1,7 @@
 """The frame of every command: help, flags, settings, and errors without tracebacks."""
 
 import dataclasses
+import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -34,11 +35,11 @@ def execute(
     arguments = sys.argv[1:] if arguments is None else arguments
     if TrainingOptions in sections:
         sections = (*sections, joining.HostOptions)
-    if {"-h", "--help"} & set(arguments):
-        print(f"{usage.strip()}\n\n{flags.describe(sections)}")
-        return 0
     try:
-        given = flags.parse(arguments, sections)
+        if {"-h", "--help"} & set(arguments):
+            print(f"{usage.strip()}\n\n{flags.describe(sections)}", flush=True)
+            return 0
+        given: dict[str, Any] = flags.parse(arguments, sections)
         names = [field.name for field in dataclasses.fields(joining.HostOptions)]
         use_all_cores()
         joining.join_hosts(**{name: given.pop(name) for name in names if name in given})
@@ -46,6 +47,9 @@ def execute(
         act(given, f"{program} {shlex.join(arguments)}".strip())
     except InputError as error:
         return _fail(f"error: {error}", 2)
+    except BrokenPipeError:  # a reader such as `head` has had enough; Python flushes again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except OSError as error:
         return _fail(f"error: {error}", 1)
     except KeyboardInterrupt:

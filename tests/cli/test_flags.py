@@ -1,4 +1,6 @@
 import dataclasses
+import os
+import sys
 from pathlib import Path
 
 from fedjax_guard import Config
@@ -17,3 +19,12 @@ def test_help_lists_every_option(capsys):
     assert main(["train", "--help"]) == 0
     shown = capsys.readouterr().out
     assert all(f"--{field.name}" in shown for field in dataclasses.fields(Config))
+
+
+def test_a_reader_that_leaves_early_causes_no_error(capsys, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["train", "--help"]) == 1
+    assert not capsys.readouterr().err
