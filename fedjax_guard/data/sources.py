@@ -85,6 +85,8 @@ def open_source(data: Any, header: bool | None = None, label: str = "label") -> 
         header: Whether a text file's first row names the columns. By default it is inferred.
         label: The name for the labels of a pair.
     """
+    if isinstance(data, Source):
+        return data
     if isinstance(data, str | os.PathLike):
         return open_files(str(data), _paths(Path(data).expanduser()), header)
     given, columns = zip(*memory.named_cells(data, label), strict=True)

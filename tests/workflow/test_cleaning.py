@@ -177,3 +177,13 @@ def test_it_never_writes_over_its_input(clean, capsys):
         status, _, errors = repair(capsys, f"--data={data}", f"--out={out}")
         assert (status, "would replace the input" in errors) == (2, True), errors
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def test_a_table_of_one_class_or_none_has_its_cells_repaired(struck, repaired):
+    unlabelled = struck.drop(columns="label")
+    with pytest.raises(fedjax_guard.InputError, match="--repair=cells if it has none"):
+        fedjax_guard.repair(unlabelled)
+    for table, kind in [(unlabelled, "cells"), (struck.assign(label="benign"), "auto")]:
+        done = fedjax_guard.repair(table, drop="note", repair=kind)
+        assert done.changed_labels == 0
+        pd.testing.assert_frame_equal(done.table[NUMBERS], repaired.table[NUMBERS])

@@ -1,19 +1,26 @@
 """Reads all of a table that is to be repaired: every row, with its numbers as they stand."""
 
+import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fedjax_guard.data import capacity, cells, streaming
+from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.encoding import fit_encoding
+from fedjax_guard.data.recipes import NO_RECIPE, Recipe
 from fedjax_guard.data.sources import Source
+from fedjax_guard.data.table import Table, find_column
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.gathering import recipe_for
+from fedjax_guard.workflow.gathering import recipe_for, recognise
 from fedjax_guard.workflow.loading import load
 
 _TELLING_ROWS = 50_000
 _BYTES_A_CELL = 10
+_STAND_IN = "(no label)"
 
 
 class Class(NamedTuple):
@@ -32,7 +39,7 @@ class AllRows(NamedTuple):
         numbers: Their cells.
         text: The text columns that it would.
         indicators: Their cells, one-hot.
-        label: The label column, or None if a recipe derives the label.
+        label: The label column, or None if there is none, or a recipe derives it.
         labels: Each row's index in `classes`, or -1.
         classes: In the order in which they come.
     """
@@ -58,16 +65,18 @@ def read_all(config: Config, data: Any, source: Source) -> AllRows:
             f"{source.name}: repairing it takes about {capacity.gibibytes(needed)} of memory, and "
             f"{capacity.gibibytes(free)} is free. Repair it in parts that each hold every class."
         )
-    sample, _, settled = load(config.replace(duplicates="keep", max_rows=_TELLING_ROWS), data)
+    config = config.replace(dataset=config.dataset or recognise(source.names))
+    recipe = recipe_for(config.dataset, source.names)
+    sample, label_name = _sample(config, data, source, recipe or NO_RECIPE)
     encoding = fit_encoding(sample, np.arange(len(sample)))
-    recipe, text = recipe_for(settled["dataset"], source.names), list(encoding.categories)
+    text = list(encoding.categories)
     own = streaming.locate(source, [*sample.names, *text], recipe)
-    label = streaming.present(source, [sample.label], recipe).get(sample.label)
+    label = streaming.present(source, [label_name], recipe).get(label_name)
 
     numbers, indicators, labels, start = [], [], [], 0
     classes: dict[str, Class] = {}
     for table, written in streaming.read_batches(
-        source, sample.names, text, label=sample.label, recipe=recipe, remove_leaks=False
+        source, sample.names, text, label=label_name, recipe=recipe, remove_leaks=False
     ):
         for code, row in zip(*np.unique(table.labels.codes, return_index=True), strict=True):
             if code >= 0 and label is not None:
@@ -86,3 +95,32 @@ def read_all(config: Config, data: Any, source: Source) -> AllRows:
         labels=np.concatenate(labels),
         classes=list(classes.values()),
     )
+
+
+def _sample(config: Config, data: Any, source: Source, recipe: Recipe) -> tuple[Table, str]:
+    """Loads some rows as `train` would, whatever classes they have. Names the label column."""
+    config = config.replace(duplicates="keep", max_rows=_TELLING_ROWS)
+    if recipe.names or recipe.labels:  # the recipe has a way of its own to the labels
+        sample = load(config, data).table
+        return sample, sample.label
+    label, unused = config.label or recipe.label, config.drop
+    if config.label or streaming.present(source, [label], recipe):
+        label = find_column("label", label, source.names, source.name)
+        unused = (*unused, label)
+    elif config.repair != "cells":
+        raise InputError(
+            f"{source.name} has no column {label!r}. Name its label column with --label, or give "
+            "--repair=cells if it has none."
+        )
+    return load(config.replace(label=_STAND_IN, drop=unused), _with_stand_in(source)).table, label
+
+
+def _with_stand_in(source: Source) -> Source:
+    """Adds a label column of two classes that take turns."""
+
+    def read(names: Sequence[str]) -> Iterator[Cells]:
+        for batch in source.read([name for name in names if name != _STAND_IN] or source.names[:1]):
+            batch[_STAND_IN] = pa.array(np.arange(len(next(iter(batch.values())))) % 2)
+            yield {name: batch[name] for name in names}
+
+    return dataclasses.replace(source, names=(*source.names, _STAND_IN), read=read, notes=[])

@@ -71,7 +71,7 @@ def repair(
 
     Args:
         data: A path, a DataFrame, a dict of columns, or a pair (features, labels).
-        label: The label column.
+        label: The label column. With `repair="cells"`, the table need not have one.
         out: A CSV or Parquet file for the repaired table. The list of changes goes beside it.
         repair: `auto` repairs cells and labels, each only on conclusive evidence. `cells` leaves
             the labels alone. `labels` leaves the cells, and also acts where flips are only likely.
@@ -138,8 +138,8 @@ def _cells(config: Config, rows: AllRows) -> tuple[Finding, dict[str, Change]]:
 def _labels(config: Config, rows: AllRows, finding: Finding) -> tuple[Finding, dict[str, Change]]:
     if config.repair == "cells":
         return finding, {}
-    if rows.label is None or np.count_nonzero(rows.labels >= 0) < FEWEST_ROWS:
-        unsure = Finding(UNSURE, "no label column, or too few labelled rows, to rule flips out")
+    if len(rows.classes) < 2 or np.count_nonzero(rows.labels >= 0) < FEWEST_ROWS:
+        unsure = Finding(UNSURE, "too few classes or labelled rows to rule flips out")
         return unsure if finding.verdict == CLEAN else finding, {}
     names, donors, cells = zip(*rows.classes, strict=True)
     benign = find_benign(config.benign, tuple(sorted(names)))
@@ -148,13 +148,13 @@ def _labels(config: Config, rows: AllRows, finding: Finding) -> tuple[Finding, d
     at = np.flatnonzero(done.labels != rows.labels)
     new = np.asarray(done.labels)[at]
     change = Change(at, np.array(cells, object)[new], np.array(donors)[new])
-    return with_evidence(finding, done), {rows.label: change} if len(at) else {}
+    return with_evidence(finding, done), {str(rows.label): change} if len(at) else {}
 
 
 def _notes(rows: AllRows, source: Source) -> list[str]:
     used = {*rows.names, *rows.text, rows.label}
     unused = [name for name in source.names if name not in used]
-    derived = "The recipe derives the label, so none was checked. Name its column with --label."
+    derived = "No column was taken for the label, so none was checked. --label names one."
     return [f"Not looked at: {listed(unused)}."] * bool(unused) + [derived] * (rows.label is None)
 
 
