@@ -33,7 +33,7 @@ def run(tmp_path_factory):
         tune_rates="pso_gwo",
         keep=0.25,
         bits=4,
-        stop_below=0.3,
+        stop_below=0.6,
         out=folder / "out",
     )
     return fedjax_guard.run(config, (features, labels))
@@ -42,7 +42,7 @@ def run(tmp_path_factory):
 def test_it_learns_and_stops_at_the_first_round_that_hardly_moves(run):
     changes = [figures["weight_change"] for figures in run.rounds]
     assert run.metrics["accuracy"] > 0.95
-    assert changes[-1] < 0.3 <= min(changes[:-1])
+    assert changes[-1] < 0.6 <= min(changes[:-1])
     assert f"converged in round {len(changes)} of 12" in verdict.detector(run)
 
 
