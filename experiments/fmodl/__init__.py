@@ -1,0 +1,1 @@
+"""FMODL: swarm-tuned, private, compressed federated learning."""
