@@ -124,7 +124,7 @@ def _curves(
     """Draws accuracy against a measure: one line for each kind of run."""
     if not groups:
         return None
-    figure, ((axes,),) = panel_grid(1, 1, 5.6, 3.2)
+    figure, ((axes,),) = panel_grid(1, 1, 7.2, 3.2)
     for colour, kind in zip(
         COLOURS[4:] + COLOURS[1:], dict.fromkeys(map(_kind, groups)), strict=False
     ):
@@ -147,5 +147,5 @@ def _curves(
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.legend(fontsize=7)
+    figure.legend(fontsize=7, loc="outside right upper")
     return figure
