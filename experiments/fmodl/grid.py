@@ -30,7 +30,12 @@ _PARTS: dict[str, dict[str, Any]] = {
     "defences": {"defenses": "on"},
 }
 # The paper's noise trains as FedAvg does. A budget picks the settings that work with it.
-_AS_FEDAVG = {"rounds": 20, "hidden": "128,64,32", "optimizer": "adam", "local_epochs": 3}
+_AS_FEDAVG: dict[str, Any] = {
+    "rounds": 20,
+    "hidden": "128,64,32",
+    "optimizer": "adam",
+    "local_epochs": 3,
+}
 _MADE_OF = {
     "fedavg": (),
     "fmodl": ("tuning", "score", "noise", "compression"),
@@ -62,7 +67,9 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
     for flag in sorted(set(_PER_RUN) & given.keys()):
         raise InputError(f"--{flag}: the study sets that for each run. Use --steps.")
     of_parts = {flag for part in _PARTS.values() for flag in part}
-    common = {"defenses": "none"} | {f: v for f, v in given.items() if f not in of_parts}
+    common: dict[str, Any] = {"defenses": "none"} | {
+        f: v for f, v in given.items() if f not in of_parts
+    }
     if not {"partition", "partition_file", "client_column"} & given.keys():
         common["partition"] = "dirichlet"
 

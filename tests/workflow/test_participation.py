@@ -76,7 +76,7 @@ def test_suspects_that_the_score_favours_are_pointed_out(run, monkeypatch):
 
 
 def test_an_empty_round_is_not_convergence():
-    config = Config(stop_below=0.1)
+    config = Config(rounds=5, stop_below=0.1)
     assert is_over(config, [{"accepted_updates": 1, "weight_change": 0.0}])
     assert not is_over(config, [{"accepted_updates": 0, "weight_change": 0.0}])
 
