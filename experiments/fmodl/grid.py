@@ -75,7 +75,7 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
 
     def made_of(*parts: str, **changes: Any) -> Config:
         own = {flag: given.get(flag, v) for part in parts for flag, v in _PARTS[part].items()}
-        plain = {} if "defences" in parts else {"algorithm": "fedavg"}
+        plain: dict[str, Any] = {} if "defences" in parts else {"algorithm": "fedavg"}
         training = {} if "budget" in parts else _AS_FEDAVG | plain
         return Config(**training | common | own | changes)
 
