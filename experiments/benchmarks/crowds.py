@@ -87,7 +87,7 @@ def engine(senders: int, clients: int, rounds: int) -> dict[str, float]:
         aggregator=defenses.guarded(),
         selector=federated.uniform(senders / clients),
     )
-    state = federation.init(model.init(jax.random.key(0), features[:2]))
+    state = federation.init(model.init(jax.random.key(0), jax.numpy.asarray(features[:2])))
     for done in range(1, rounds + 1):
         state, _ = jax.block_until_ready(federation.step(state, rows, jax.random.key(1)))
         watch.work("", done, rounds)

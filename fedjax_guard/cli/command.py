@@ -49,6 +49,7 @@ def execute(
         return _fail(f"error: {error}", 2)
     except BrokenPipeError:  # a reader such as `head` has had enough; Python flushes again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        joining.leave(1)
         return 1
     except OSError as error:
         return _fail(f"error: {error}", 1)

@@ -81,7 +81,11 @@ def map_clients(
     """
     if not isinstance(clients, Hosted):
         return map_over(
-            mesh, lambda both, slot: function(*both, slot), (shared, clients), slots, chunk
+            mesh,
+            lambda both, slot: function(both[0], both[1], slot),
+            (shared, clients),
+            slots,
+            chunk,
         )
     count, hosts = len(slots[0]), hosts_of(mesh)
     places = _places(hosts, slots[0], slots[1], len(clients.sizes))

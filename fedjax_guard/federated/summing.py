@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from fedjax_guard import elm
 from fedjax_guard.federated.mesh import AXIS, hosts_of, on_devices
+from fedjax_guard.linalg import aligned
 
 
 def summarize_by_host(
@@ -23,34 +24,31 @@ def summarize_by_host(
     hosts = hosts_of(mesh)
     share, local = -(-len(labels) // np.bincount(hosts).min()), mesh.local_devices
 
-    def spread(rows: np.ndarray, padding: int) -> Array:
-        cut = np.full((len(local), share, *rows.shape[1:]), padding, rows.dtype)
-        cut.reshape(-1, *rows.shape[1:])[: len(rows)] = rows
+    def spread(rows: np.ndarray) -> Array:
+        parts = np.split(rows, share * np.arange(1, len(local)))
         return jax.make_array_from_single_device_arrays(
             (mesh.size * share, *rows.shape[1:]),
             NamedSharding(mesh, PartitionSpec(AXIS)),
-            jax.device_put(list(cut), local),
+            jax.device_put([aligned(part, share, rows.dtype) for part in parts], local),
         )
 
     sums = jax.device_get(
-        _summarize(mesh, num_classes, layer, spread(features, 0), spread(labels, -1))
+        _summarize(mesh, num_classes, layer, *map(spread, (features, labels, labels >= 0)))
     )
     return [elm.Statistics(*map(jnp.asarray, each)) for each in zip(*sums, strict=True)]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _summarize(
-    mesh: Mesh, num_classes: int, layer: elm.Layer, features: Array, labels: Array
-) -> elm.Statistics:
+def _summarize(mesh: Mesh, num_classes: int, layer: elm.Layer, *rows: Array) -> elm.Statistics:
     hosts = hosts_of(mesh)
 
-    def on_device(layer: elm.Layer, rows: tuple[Array, Array]) -> elm.Statistics:
-        host = jnp.asarray(hosts)[lax.axis_index(AXIS)]
-        sums = elm.summarize(layer, *rows, num_classes, row_mask=rows[1] >= 0)
+    def on_device(layer: elm.Layer, rows: tuple) -> elm.Statistics:
+        (features, labels, real), host = rows, jnp.asarray(hosts)[lax.axis_index(AXIS)]
+        sums = elm.summarize(layer, features, labels, num_classes, row_mask=real)
         return jax.tree.map(
             lambda part: jnp.zeros((hosts.max() + 1, *part.shape), part.dtype).at[host].set(part),
             sums,
         )
 
     add = functools.partial(lax.psum, axis_name=AXIS)
-    return on_devices(mesh, on_device, layer, (features, labels), hosts.max() + 1, add)
+    return on_devices(mesh, on_device, layer, rows, hosts.max() + 1, add)

@@ -45,10 +45,10 @@ class Uploads:
             turns = turns.sum(axis=0, keepdims=True)
             padded = turns.max(axis=1)
         for turn, end in enumerate(np.cumsum(turns[:, host])):
-            own = (each[end - turns[turn, host] : end] for each in rows)
+            features, labels = (each[end - turns[turn, host] : end] for each in rows)
             sent = (
                 self.kept.get(turn)
-                or self._summarize(*own, padded[turn])[: np.sum(turns[turn] > 0)]
+                or self._summarize(features, labels, padded[turn])[: np.sum(turns[turn] > 0)]
             )
             if turn * count * sent[0].gram.nbytes < _KEPT_BYTES:
                 self.kept[turn] = sent

@@ -43,7 +43,7 @@ def test_it_installs_from_the_url_and_holds_jax_at_its_version(url, monkeypatch)
     with pytest.raises(RuntimeError, match="pip's reason"):
         exec(INSTALL, {"GIT_URL": url})
     assert commands[0][-3:] == [
-        "fedjax-guard @ git+file:///checkout",
+        "git+file:///checkout",
         f"jax=={jax.__version__}",
         f"jaxlib=={jaxlib.__version__}",
     ]
