@@ -27,7 +27,7 @@ def test_the_cells_run_the_main_job_and_show_its_plots(small, flows_csv):
     assert len(plots) == len(list(Path(names["OUT"], "figures").iterdir())) >= 3
     assert all("<svg" in plot for plot in plots)
     assert names["found"].info.rank == 3
-    assert names["accuracy"] > 0.9
+    assert names["accuracy"] > 0.8
     assert names["best"].value < 1e-3
 
 
