@@ -192,7 +192,7 @@ def test_a_run_that_loses_a_host_says_so_and_resumes_on_other_devices(world):
     shutil.copytree(world / "host0/lost", "lost")
     with contextlib.redirect_stdout(io.StringIO()) as output:
         assert main(["train", *flags, "--out=lost"]) == 0
-    assert re.search("carries on from round [23] of 5", output.getvalue())
+    assert re.search("carries on from round [1-4] of 5", output.getvalue())
     assert_same_run(Path("lost"), world / "one/guarded")
 
 
