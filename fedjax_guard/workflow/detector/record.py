@@ -93,9 +93,7 @@ class Detector:
             if self.inputs.encoding.categories:
                 features = np.hstack([features, self.inputs.encoding(table, np.arange(len(table)))])
             logits = _in_blocks(classify, features)
-            if self.cells and len(again := self._due_a_second_look(logits)):
-                # A block takes as long as its oddest row, so like rows go together.
-                again = again[np.argsort(marks.oddness(self.cells, features[again]))]
+            if len(again := self._due_a_second_look(features, logits)):
                 logits[again] = _in_blocks(
                     lambda rows: classify(_without_odd_cells(cells, rows)), features[again]
                 )
@@ -105,10 +103,15 @@ class Detector:
 
         return score
 
-    def _due_a_second_look(self, logits: np.ndarray) -> np.ndarray:
+    def _due_a_second_look(self, features: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Picks rows with odd cells. A block takes as long as its oddest, so they are sorted."""
+        if self.cells is None or self.backdoor_guard == "none":
+            return np.arange(0)
+        due = np.arange(len(logits))
         if self.backdoor_guard == "cells":
-            return np.flatnonzero(logits.argmax(axis=1) == self.classes.index(str(self.benign)))
-        return np.arange(len(logits) if self.backdoor_guard == "every_row" else 0)
+            due = due[logits.argmax(axis=1) == self.classes.index(str(self.benign))]
+        odd = marks.oddness(self.cells, features[due])
+        return due[np.argsort(odd)[np.count_nonzero(odd == 0) :]]
 
     def _tampered(self, scaled: np.ndarray) -> np.ndarray:
         """A missing cell is no sign of tampering, so it first gets the value that fits its row."""
