@@ -17,6 +17,7 @@ from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically
 
 Write = Callable[[Cells], None]
+_UNWRITTEN = ".zip .rar .bz2 .xz .zst .xls .xlsx .json .jsonl .ndjson .npz .html"
 
 
 def is_parquet(path: Path) -> bool:
@@ -27,16 +28,7 @@ def is_parquet(path: Path) -> bool:
 def output_path(out: str | os.PathLike, inputs: Iterable[Path]) -> Path:
     """Refuses to write over an input, through whatever link, or over anything but a file."""
     path = Path(out).expanduser()
-    if path.suffix.lower() in (
-        ".zip",
-        ".rar",
-        ".xls",
-        ".xlsx",
-        ".json",
-        ".jsonl",
-        ".ndjson",
-        ".npz",
-    ):
+    if path.suffix.lower() in _UNWRITTEN.split():
         raise InputError(f"{out}: cannot write {path.suffix}. End --out in .csv or .parquet.")
     resolved = Path(os.path.realpath(path))
     if resolved.exists():
@@ -89,11 +81,23 @@ def _parquet(stream: pa.NativeFile, names: Sequence[str], like: Source | None) -
                 schema = parquet.read_schema(model) if model and is_parquet(model) else batch.schema
                 opened.append(stack.enter_context(parquet.ParquetWriter(stream, schema)))
             schema = opened[0].schema
+            _refuse_rounding(batch, schema)
             opened[0].write_batch(batch.rename_columns(schema.names).cast(schema))
 
         yield write
         if not opened:
             write(dict.fromkeys(names, pa.array([], pa.string())))
+
+
+def _refuse_rounding(batch: pa.RecordBatch, schema: pa.Schema) -> None:
+    """Of Arrow's casts, only that to a shorter float loses digits without an error."""
+    for own, kept in zip(batch.schema, schema, strict=True):
+        floats = pa.types.is_floating(own.type) and pa.types.is_floating(kept.type)
+        if floats and own.type.bit_width > kept.type.bit_width:
+            raise InputError(
+                f"Column {own.name!r} is {kept.type} in the first file and {own.type} in a later "
+                "one, which would be rounded. End --out in .csv, or repair each file alone."
+            )
 
 
 def _plain_layout(names: Sequence[str], path: Path) -> Layout:

@@ -97,6 +97,8 @@ def predict(
             (progress or Progress()).work("predicting", tally.rows, None)
         if not tally.rows:
             raise InputError(f"{source.name} has no rows.")
+        if tally.saw_no_number:  # every row would get the class of the centre, often the benign one
+            raise InputError(f"{source.name}: none of the detector's columns holds a number.")
     summary = Predictions(
         counts=dict(zip(model.classes, tally.counts.tolist(), strict=True)),
         tampered_rows=None if model.limits is None else tally.tampered,

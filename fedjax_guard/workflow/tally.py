@@ -46,6 +46,11 @@ class Tally:
         for name, known in self._detector.inputs.encoding.categories.items():
             self._unknown[name] += int(np.count_nonzero(table.text[name].among(known) == -2))
 
+    @property
+    def saw_no_number(self) -> bool:
+        """Whether there are number columns, and every cell of them was missing."""
+        return len(self._missing) > 0 and bool((self._missing == self.rows).all())
+
     def metrics(self) -> dict[str, Any] | None:
         """Evaluates the labelled rows. A class that training lacked is an attack, never named."""
         size, benign = len(self._labels), self._detector.benign

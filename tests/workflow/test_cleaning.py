@@ -187,3 +187,11 @@ def test_a_table_of_one_class_or_none_has_its_cells_repaired(struck, repaired):
         done = fedjax_guard.repair(table, drop="note", repair=kind)
         assert done.changed_labels == 0
         pd.testing.assert_frame_equal(done.table[NUMBERS], repaired.table[NUMBERS])
+
+
+def test_a_later_file_is_not_rounded_to_the_first_ones_type(clean):
+    clean[:600].astype({"f1": np.float32}).to_parquet("part1.parquet")
+    clean[600:].to_parquet("part2.parquet")
+    with pytest.raises(fedjax_guard.InputError, match="'f1' is float in the first file"):
+        fedjax_guard.repair("part?.parquet", out="out.parquet", drop="note", repair="cells")
+    assert not list(Path().glob("out*"))

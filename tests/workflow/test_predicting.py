@@ -148,6 +148,7 @@ def test_bad_input_leaves_every_file_as_it_was(trained, predict):
     new.to_csv("new.csv", index=False)
     new.drop(columns="f2").to_csv("narrow.csv", index=False)
     new[:0].to_csv("empty.csv", index=False)
+    new.assign(**dict.fromkeys(NUMBERS, "3 kB")).to_csv("words.csv", index=False)
     Path("ragged.csv").write_text(Path("new.csv").read_text() + "1,2\n")
     Path("out.csv").write_text("earlier")
     Path("soft.csv").symlink_to("new.csv")
@@ -156,6 +157,7 @@ def test_bad_input_leaves_every_file_as_it_was(trained, predict):
     for arguments, said in [
         (["narrow.csv"], "lacks 1 of the 9 columns that are needed: f2"),
         (["empty.csv"], "has no rows"),
+        (["words.csv"], "none of the detector's columns holds a number"),
         (["ragged.csv"], "line 32"),
         (["new.csv", "out.csv", "--label=knid"], "Did you mean 'kind'"),
         (["new.csv", "out.csv", "--model_code=mine:Net"], "is our mlp"),

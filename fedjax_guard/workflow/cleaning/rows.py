@@ -100,11 +100,12 @@ def read_all(config: Config, data: Any, source: Source) -> AllRows:
 def _sample(config: Config, data: Any, source: Source, recipe: Recipe) -> tuple[Table, str]:
     """Loads some rows as `train` would, whatever classes they have. Names the label column."""
     config = config.replace(duplicates="keep", max_rows=_TELLING_ROWS)
-    if recipe.names or recipe.labels:  # the recipe has a way of its own to the labels
+    label, unused = config.label or recipe.label, config.drop
+    present = streaming.present(source, [label], recipe)
+    if recipe.names or (recipe.labels and not present):  # it has a way of its own to the labels
         sample = load(config, data).table
         return sample, sample.label
-    label, unused = config.label or recipe.label, config.drop
-    if config.label or streaming.present(source, [label], recipe):
+    if config.label or present:
         label = find_column("label", label, source.names, source.name)
         unused = (*unused, label)
     elif config.repair != "cells":
