@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from fedjax_guard import Config, InputError
 from fedjax_guard.data import delimited, json_lines
@@ -78,6 +80,14 @@ def test_a_zeek_log_is_read_by_its_fields(gap):
     np.testing.assert_array_equal(table.numbers, [[23, np.nan], [443, 0.25]] * 2)
     assert table.labels.spelt_out().tolist() == ["Malicious", "Benign"] * 2
     assert table.text["agent"].names == ('"wget', "(empty)")
+
+
+def test_parquet_text_may_be_of_any_string_type(flows):
+    for kind in (pa.large_string(), pa.string_view()):
+        columns = flows | {"label": pa.array(flows["label"].tolist(), kind)}
+        parquet.write_table(pa.table(columns), "flows.parquet")
+        table = load(Config(data="flows.parquet")).table
+        assert table.digest() == load(Config(), flows).table.digest()
 
 
 def test_json_logs_are_read_as_zeeks_default_format_is(monkeypatch):
