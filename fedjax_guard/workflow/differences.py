@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fedjax_guard.errors import listed
+from fedjax_guard.workflow import cross_check
 from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
 from fedjax_guard.workflow.fingerprints import UNUSED_AT_ZERO
 from fedjax_guard.workflow.options import as_text
@@ -21,6 +22,8 @@ def differences(plans: Sequence[Plan], runs: Mapping[str, Result]) -> list[str]:
         said = []
         if flags := _other_flags(config, stored.config):
             said.append(f"That one had {' '.join(flags)}.")
+        if stored.privacy and stored.config["rounds"] != config.rounds:
+            said.append("A private run has spent its budget, and cannot be extended.")
         if stored.data["sha256"] != source["sha256"]:
             gone = sorted({*stored.data["features"]} - {*table.names, *table.text})
             said.append(
@@ -35,14 +38,15 @@ def differences(plans: Sequence[Plan], runs: Mapping[str, Result]) -> list[str]:
 
 def _other_flags(config: Config, stored: Mapping[str, Any]) -> list[str]:
     """Writes the stored options that differ. One that an earlier release lacked was unused."""
+    clients = config.clients or stored["clients"]  # a result holds these two as they turned out
+    checked = config.cross_check if cross_check.runs(config, clients) else "none"
+    config = config.replace(clients=clients, cross_check=checked)
     unused = dict.fromkeys(UNUSED_AT_ZERO, 0)
     flags = []
     for option, value in plain(vars(config)).items():
         was = stored.get(option, unused.get(option, value))
         if option in unused:
             was, value = was or 0, value or 0
-        if option == "clients" and value is None:  # a column made them, and the run counted them
-            continue
         if was != value and option not in _FREE_TO_DIFFER:
             flags.append(f"no --{option}" if was in (None, []) else f"--{option}={as_text(was)}")
     return flags
