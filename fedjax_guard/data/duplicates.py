@@ -1,21 +1,54 @@
 """Drops repeated rows, which a random split would put on both of its sides."""
 
+import dataclasses
+
 import numpy as np
 
+from fedjax_guard.data.partitions import Partition
 from fedjax_guard.data.table import Table
 
 _BLOCK_ROWS = 2048
+_COMMON_COPIES, _COMMON_SHARE = 100, 0.02  # the share is of the row's class
+_MOST_COPIES, _MOST_GROWTH = 8, 0.04
 
 
 def drop_duplicates(table: Table, by_group: bool = False) -> Table:
     """Keeps the first of the rows that agree in every feature and in the label."""
-    if not (again := repeats(table, by_group)).any():
+    original = _originals(table, by_group)
+    if not (again := original != np.arange(len(table))).any():
         return table
+    copies, labels = np.bincount(original, minlength=len(table)), table.labels.codes
+    common = copies >= np.maximum(_COMMON_COPIES, _COMMON_SHARE * np.bincount(labels)[labels])
+    table = dataclasses.replace(table, common=tuple(table.places()[common].tolist()))
     return table.take(~again, f"Dropped {again.sum():,} duplicate rows of {len(table):,}.")
+
+
+def with_common_rows(table: Table, partition: Partition) -> Partition:
+    """Gives a few copies of each much-repeated training row to each client that has its class.
+
+    A flood may be thousands of copies of one row. Left as one row of one client, it is never
+    learnt, since a robust rule heeds no lone client.
+    """
+    if not table.common:
+        return partition
+    rows, labels = np.concatenate(list(partition.values())), table.labels.codes
+    common = np.sort(rows[np.isin(table.places()[rows], table.common)])
+
+    def grown(own: np.ndarray) -> np.ndarray:
+        lent = common[np.isin(labels[common], labels[own])]
+        copies = min(_MOST_COPIES, int(_MOST_GROWTH * len(own) / max(len(lent), 1)))
+        return np.concatenate([own, np.tile(lent, copies)])
+
+    return {name: grown(own) for name, own in partition.items()}
 
 
 def repeats(table: Table, by_group: bool = False) -> np.ndarray:
     """Marks each row that agrees with an earlier one, of its own group if `by_group`."""
+    return _originals(table, by_group) != np.arange(len(table))
+
+
+def _originals(table: Table, by_group: bool) -> np.ndarray:
+    """Gives the first row that each row agrees with, which may be itself."""
     named = [table.labels, *table.text.values(), *filter(None, [by_group and table.groups])]
     coded = np.stack([column.codes for column in named], axis=1)
 
@@ -31,7 +64,7 @@ def repeats(table: Table, by_group: bool = False) -> np.ndarray:
     hashes = np.concatenate([bits(block) @ weights for block in blocks(rows)])
     _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
     original = first[which]
-    keep = original == rows
-    for block in blocks(rows[~keep]):
-        keep[block] = (bits(block) != bits(original[block])).any(axis=1)
-    return ~keep
+    for block in blocks(rows[original != rows]):
+        unequal = block[(bits(block) != bits(original[block])).any(axis=1)]
+        original[unequal] = unequal
+    return original

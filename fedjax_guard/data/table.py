@@ -33,6 +33,7 @@ class Table:
         label: The name of the label column.
         origin: Each row's place in the source, if rows were left out; -1 if it is from another.
         test: Marks the test rows, if the data settles which they are.
+        common: The places of rows that stand for many dropped duplicates.
         vouched: Columns that are never taken for restatements of the label.
         notes: What was changed or left out on the way, as sentences.
     """
@@ -47,6 +48,7 @@ class Table:
     label: str = "label"
     origin: np.ndarray | None = None
     test: np.ndarray | None = None
+    common: tuple[int, ...] = ()
     vouched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

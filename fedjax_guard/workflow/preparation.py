@@ -8,11 +8,13 @@ import numpy as np
 from jax.tree_util import Partial
 
 from fedjax_guard import rpca
+from fedjax_guard.data.duplicates import with_common_rows
 from fedjax_guard.data.encoding import Encoding, fit_encoding
 from fedjax_guard.data.scaling import Scaler
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import adversary, parts
+from fedjax_guard.workflow.adapting import may_read_rows
 from fedjax_guard.workflow.cohort import Cohort
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.dealing import Deal, deal
@@ -93,6 +95,7 @@ def prepare(
     """Deals the rows, unless they are `dealt` already. Then poisons, scales, screens, repairs."""
     started, (classes, labels) = time.perf_counter(), table.labels
     test_rows, partition, root_rows = dealt or deal(config, table)
+    partition = with_common_rows(table, partition) if may_read_rows(config) else partition
     train_rows = np.concatenate(list(partition.values()))
     sizes = np.array([len(rows) for rows in partition.values()], np.int32)
     known = None

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from fedjax_guard.data.duplicates import drop_duplicates
+from fedjax_guard.data.duplicates import drop_duplicates, with_common_rows
 from fedjax_guard.data.reading import read_columns
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.table import make_table
@@ -18,3 +18,16 @@ def test_keeps_the_rows_that_pandas_keeps():
     found = drop_duplicates(found)
     assert found.digest() == expected.digest()
     assert found.notes == (f"Dropped {5000 - len(expected):,} duplicate rows of 5,000.",)
+
+
+def test_a_much_repeated_row_counts_again_only_in_training_and_where_its_class_is():
+    labels = np.repeat(["flood", "benign", "flood"], [3, 700, 350])
+    values = np.concatenate([np.arange(703), np.repeat([0, 1, 2], [150, 150, 50])])
+    table = drop_duplicates(make_table({"x": values * 1.0, "label": labels}, "", label="label"))
+    assert (len(table), table.common) == (703, (0, 1))
+    rows = np.arange(703)
+    # Row 1 is a test row, and row 2 repeats too seldom.
+    dealt = {"a": np.r_[0, rows[3:300]], "b": np.r_[2, rows[300:350]], "c": rows[350:]}
+    grown = with_common_rows(table, dealt)
+    added = {name: grown[name][len(own) :].tolist() for name, own in dealt.items()}
+    assert added == {"a": [0] * 8, "b": [0] * 2, "c": []}
