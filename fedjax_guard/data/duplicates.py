@@ -49,7 +49,7 @@ def repeats(table: Table, by_group: bool = False) -> np.ndarray:
 
 def _originals(table: Table, by_group: bool) -> np.ndarray:
     """Gives the first row that each row agrees with, which may be itself."""
-    named = [table.labels, *table.text.values(), *filter(None, [by_group and table.groups])]
+    named = [table.labels, *table.text.values(), *filter(None, [table.groups] * by_group)]
     coded = np.stack([column.codes for column in named], axis=1)
 
     def bits(rows: np.ndarray) -> np.ndarray:

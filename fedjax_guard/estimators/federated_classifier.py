@@ -117,7 +117,8 @@ class FederatedClassifier(ClassifierMixin, _Parameters, Estimator):
 
 def _name(label: Any) -> str:
     """Writes a class as a table would, so that the benign one is recognised."""
-    return str(int(label) if isinstance(label, float | np.floating) else label).strip()
+    name = str(int(label) if isinstance(label, float | np.floating) else label).strip()
+    return f"({name})" if name in ("", "?") else name  # which a table would take for no label
 
 
 def _places(learnt: tuple[str, ...], names: list[str]) -> np.ndarray:

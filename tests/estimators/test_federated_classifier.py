@@ -53,6 +53,12 @@ def test_classes_come_back_as_they_were_given(training, small):
     assert model.classes_.tolist() == [-1, 2, 10] and model.score(X.to_numpy(), numbers) > 0.9
 
 
+def test_a_class_may_be_spelt_as_a_missing_label_is(training, small):
+    X, y = training
+    odd = y.map({"benign": "", "flood": "?", "scan": "scan"})
+    assert FederatedClassifier(**small).fit(X, odd).score(X, odd) > 0.9
+
+
 def test_a_bad_option_is_refused_by_its_name(training):
     with pytest.raises(ValueError, match="--rounds=0"):
         FederatedClassifier(rounds=0).fit(*training)
