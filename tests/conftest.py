@@ -8,8 +8,14 @@ import numpy as np
 import pytest
 import threadpoolctl
 
+import fedjax_guard
 from fedjax_guard.cli.main import main
 
+# Compiling is most of the suite's time, so XLA trades some of the code's speed for it.
+HASTY = "--xla_backend_optimization_level=1"
+if jax.__version_info__ < (0, 11):
+    HASTY += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", HASTY)
 jax.config.update("jax_num_cpu_devices", 2)
 threadpoolctl.threadpool_limits(1, "blas")  # idle BLAS threads spin, and starve the other worker
 
@@ -18,10 +24,13 @@ ROOT = Path(__file__).resolve().parents[1]
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
-    """Keeps compiled code out of the user's cache, and starts the devices before any command."""
-    jax.devices()
+    """Gives all workers one cache in place of the user's, and starts the devices."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FEDJAX_GUARD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FEDJAX_GUARD_CACHE", str(shared / "cache"))
+        fedjax_guard.use_all_cores()
+        jax.devices()
         yield
 
 
