@@ -1,7 +1,8 @@
 """Federated IoT intrusion detection in JAX that survives poisoned data.
 
-`run` trains one `Config`, and `sweep` a grid of them. The solvers are in `fedjax_guard.rpca` and
-`fedjax_guard.defenses`, and the engine is in `fedjax_guard.federated`.
+`run` trains one `Config`, `sweep` a grid of them, and `tune` searches for the best. `predict` scores
+rows with a run's detector, and `repair` cleans a table. The solvers and the engine are in the
+subpackages.
 """
 
 import importlib
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from fedjax_guard.workflow.predicting import predict
     from fedjax_guard.workflow.runtime import use_all_cores
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Config",
     "InputError",

@@ -20,8 +20,8 @@ def _key() -> jax.Array:
     return jax.random.key(0)
 
 
-def _halves(features: np.ndarray, labels: np.ndarray) -> list[tuple[np.ndarray, ...]]:
-    return list(zip(np.array_split(features, 2), np.array_split(labels, 2), strict=True))
+def _halves(features: np.ndarray, labels: np.ndarray) -> tuple[Any, Any]:
+    return (features[::2], labels[::2]), (features[1::2], labels[1::2])
 
 
 def _machine(*table: Any) -> elm.Model:
