@@ -1,8 +1,8 @@
 """Federated IoT intrusion detection in JAX that survives poisoned data.
 
-`run` trains one `Config`, `sweep` a grid of them, and `tune` searches for the best. `predict` scores
-rows with a run's detector, and `repair` cleans a table. The solvers and the engine are in the
-subpackages.
+`run` trains one `Config`, `sweep` a grid of them, and `tune` searches for the best. `predict`
+scores rows with a run's detector, and `repair` cleans a table. The solvers and the engine are in
+the subpackages.
 """
 
 import importlib

@@ -1,6 +1,7 @@
 """The frame of every command: help, flags, settings, and errors without tracebacks."""
 
 import dataclasses
+import gc
 import os
 import shlex
 import sys
@@ -13,6 +14,9 @@ from fedjax_guard.errors import InputError, printable
 from fedjax_guard.workflow import joining
 from fedjax_guard.workflow.config import TrainingOptions
 from fedjax_guard.workflow.runtime import use_all_cores
+
+# Importing and tracing make many objects that last. At Python's 700, a tenth of the time collects.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def execute(
@@ -41,6 +45,7 @@ def execute(
             return 0
         given: dict[str, Any] = flags.parse(arguments, sections)
         names = [field.name for field in dataclasses.fields(joining.HostOptions)]
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         use_all_cores()
         joining.join_hosts(**{name: given.pop(name) for name in names if name in given})
         sys.path.append(str(Path.cwd()))  # for a user's module:name

@@ -8,8 +8,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from scipy import optimize
-
 LEAST_NOISE, MOST_NOISE = 0.2, 1e4
 _MOST_POINTS = 256
 
@@ -110,6 +108,8 @@ def noise_for(epsilon: float, delta: float) -> float:
 def _calibrated(
     accountant: Accountant, mechanism: Mechanism, beside: tuple[Mechanism, ...]
 ) -> Mechanism:
+    from scipy import optimize  # slow to import
+
     @functools.cache
     def excess(noise: float) -> float:
         spent = accountant.spent([mechanism._replace(noise_multiplier=noise), *beside])

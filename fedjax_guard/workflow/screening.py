@@ -53,14 +53,14 @@ def screen(
         return [Finding(UNCHECKED, why)] * count, []
 
     key = randomness.key(config.seed, "screen")
-    shapes, _ = jax.eval_shape(_screen, key, cohort.rows(0))
-    screens = [jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)] * count
     findings = [Finding(UNSURE, "no evidence: too few rows to model, or none sent")] * count
     large = [client for client in honest if cohort.sizes[client] >= cells.fewest_rows(len(columns))]
+    reports = dict(at_clients(_screen, cohort, large, key, memo=memo, spare_rows=_SPARE_ROWS))
+    sample, _ = reports[large[0]] if large else jax.eval_shape(_screen, key, cohort.rows(0))
+    screens = [jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), sample)] * count
     if not large:
         return findings, screens
 
-    reports = dict(at_clients(_screen, cohort, large, key, memo=memo, spare_rows=_SPARE_ROWS))
     tails = jax.tree.map(lambda *each: np.stack(each), *(tails for _, tails in reports.values()))
     # Under a linear scaler, traffic that is merely different has wild cells too.
     comparable = config.scaler == "quantile" or config.partition == "iid"
