@@ -44,7 +44,7 @@ def _entry(name: str, value: Any) -> list[str]:
     parts = [f"### `{name}`", _signature(name, node), _prose(value)]
     for member in node.body if isinstance(node, ast.ClassDef) else ():
         if isinstance(member, ast.FunctionDef) and not member.name.startswith("_"):
-            arguments = [each.arg for each in (*member.args.args[1:], *member.args.kwonlyargs)]
+            arguments = [each.partition(":")[0] for each in _parameters(member)[1:]]
             is_property = any("property" in ast.unparse(each) for each in member.decorator_list)
             call = member.name if is_property else f"{member.name}({', '.join(arguments)})"
             parts.append(f"**`.{call}`** {_markdown(ast.get_docstring(member) or '')}")
@@ -66,7 +66,8 @@ def _signature(name: str, node: Any) -> str:
 
 
 def _parameters(node: Any) -> list[str]:
-    return re.split(r", (?=\*|/|\w+: )", ast.unparse(node.args)) if ast.unparse(node.args) else []
+    written = re.sub(r"(?<=\S)=", " = ", ast.unparse(node.args))
+    return re.split(r", (?=\*|/|\w+: )", written) if written else []
 
 
 def _prose(value: Any) -> str:

@@ -1,26 +1,15 @@
 import re
+import runpy
 import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGES = sorted(page.name for page in ROOT.glob("docs/*.md") if "```python" in page.read_text())
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "library.md",
-        "detectors.md",
-        "extending.md",
-        "labels.md",
-        "split-learning.md",
-        "swarm.md",
-        "elm.md",
-        "estimators.md",
-        "rounds.md",
-    ],
-)
+@pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert any("assert" in block for block in blocks)
@@ -41,3 +30,8 @@ def test_every_link_in_the_docs_leads_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 assert anchor in [h.replace("`", "").replace(" ", "-") for h in headings], anchor
+
+
+def test_the_api_reference_is_what_the_docstrings_give():
+    build = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    assert build["PAGE"].read_text(encoding="utf-8") == build["page"](), "python docs/build_api.py"
