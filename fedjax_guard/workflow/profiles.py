@@ -15,6 +15,7 @@ from fedjax_guard.workflow.config import Config
 
 _NEEDED = ("energy", "latency")
 _MOST = 1e30
+_ALIKE = 0.85
 # A simulated figure is log-uniform within a factor of three of these, which also fill in a profile.
 _TYPICAL = {"energy": 2000, "latency": 0.1, "bandwidth": 125_000, "speed": 5000, "power": 2.5}
 _SPREAD = 3.0
@@ -57,13 +58,20 @@ def profile_hash(path: str) -> str:
     return hashlib.sha256(b"".join(contents)).hexdigest()
 
 
+def _resembles(name: str, column: str) -> bool:
+    """Tells whether a name is the column's with a unit or a slip: 'power_w', but not 'owner'."""
+    return column in name or difflib.SequenceMatcher(None, name, column).ratio() > _ALIKE
+
+
 def _read(source: Source, clients: Sequence[str]) -> dict[str, np.ndarray]:
     """Gives each of the profile's columns in the clients' order. Other rows are passed over."""
     given = [name.casefold() for name in source.names]
     columns = [name for name in Profile._fields if name in _NEEDED or name in given]
     for absent in (name for name in Profile._fields if name not in given):
-        if alike := difflib.get_close_matches(absent, set(given) - {*columns, "client"}, n=1):
-            raise InputError(f"{source.name} has a column {alike[0]!r}. Name it {absent!r}.")
+        if alike := [name for name in source.names if _resembles(name.casefold(), absent)]:
+            raise InputError(
+                f"{source.name} has a column {alike[0]!r}. Name it {absent!r}, or remove it."
+            )
 
     values, counts = np.zeros((len(clients), len(columns))), np.zeros(len(clients), int)
     for table, _ in read_batches(source, columns, ["client"]):

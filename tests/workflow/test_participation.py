@@ -131,6 +131,10 @@ def test_a_profile_is_read_by_name_however_it_was_saved():
     assert profile_hash("devices.csv") != first
 
 
+def test_a_profile_may_have_other_columns():
+    assert read(PROFILE.replace("speed", "owner")).power.tolist() == [2.5] * 4
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -140,6 +144,7 @@ def test_a_profile_is_read_by_name_however_it_was_saved():
         ("900", "full", "as the energy for client 0"),
         ("5,50", "5,0", "above 0 as the speed for client 2"),
         ("speed", "speeds", "Name it 'speed'"),
+        ("speed", "speed_in_rows_a_second", "Name it 'speed'"),
         ("energy", "notes", "energy"),
     ],
 )
