@@ -26,7 +26,7 @@ _BY_ROUND = (
     ("simulated_seconds", "simulated time (s)", 1),
     ("simulated_joules", "simulated energy (J)", 1),
 )
-HEADER = ("rounds", "uplink (MB)", "times fewer bytes", "time (s)", "energy (J)")
+HEADER = ("rounds", "uplink (MB)", "compression ratio", "time (s)", "energy (J)")
 
 
 def cost_tables(runs: Sequence[Result]) -> list[Table]:
