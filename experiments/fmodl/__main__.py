@@ -9,7 +9,8 @@ from experiments.fmodl.grid import Grid, configs
 _ABOUT = """\
 Trains FedAvg on non-IID clients, then with each of FMODL's parts, then with all of them, and traces
 accuracy against privacy and against bytes. --data is any one table, such as N-BaIoT or NSL-KDD. By
-default it is synthetic traffic."""
+default it is synthetic traffic. The 16 runs take a few minutes;
+--flagfile=experiments/flags/fmodl_full.flags makes 75."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -50,13 +50,13 @@ class Grid:
 
     steps: tuple[str, ...] = option(tuple(STEPS), many(one_of(*STEPS)), "The methods to compare.")
     epsilons: tuple[float, ...] = option((1.0, 3.0, 8.0), many(POSITIVE), "The privacy curve's.")
-    levels: tuple[str, ...] = option(LEVELS, many(one_of(*LEVELS)), "The units of privacy on it.")
+    levels: tuple[str, ...] = option(("record",), many(one_of(*LEVELS)), "Its units of privacy.")
     crowd: int = option(1000, whole(2, 10**6), "How many clients client-level privacy has.")
     keeps: tuple[float, ...] = option(
-        (0.003, 0.01, 0.03, 0.1), many(SOME), "The shares that top-k sends on the bytes curve."
+        (0.01, 0.1), many(SOME), "The shares that top-k sends on the bytes curve."
     )
-    widths: tuple[int, ...] = option((2, 4, 8), many(whole(2, 16)), "The bits of quantize on it.")
-    seeds: int = option(3, whole(1, 1000), "How many seeds, from --seed on.")
+    widths: tuple[int, ...] = option((4,), many(whole(2, 16)), "The bits of quantize on it.")
+    seeds: int = option(1, whole(1, 1000), "How many seeds, from --seed on.")
 
     def __post_init__(self) -> None:
         read_fields(self)

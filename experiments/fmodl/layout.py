@@ -37,6 +37,7 @@ def lay_out(runs: Sequence[Result]) -> Layout:
         _table("compression", "Compression", compressed),
     ]
     plain = groups.get("fedavg")
+    band = " A band spans the seeds." if len(groups) < len(runs) else ""
     return Layout(
         title="Swarm-tuned, private, compressed federated learning",
         headline=headline,
@@ -48,13 +49,13 @@ def lay_out(runs: Sequence[Result]) -> Layout:
             Chart(
                 "privacy_utility",
                 "Accuracy against privacy",
-                "A smaller ε is more private. A band spans the seeds.",
+                f"A smaller ε is more private.{band}",
                 functools.partial(_curves, private, plain, "ε", _epsilon),
             ),
             Chart(
                 "bytes_accuracy",
                 "Accuracy against bytes",
-                "All that clients sent in a run. A band spans the seeds.",
+                f"All that clients sent in a run.{band}",
                 functools.partial(_curves, compressed, plain, "uplink (MB)", _megabytes),
             ),
         ],

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import experiments
 from experiments.fmodl.__main__ import main
 from experiments.fmodl.grid import Grid, configs
 from fedjax_guard.workflow.settle import settle
@@ -11,8 +12,7 @@ from fedjax_guard.workflow.settle import settle
 def test_the_study_runs_the_whole_method_and_draws_both_curves(flows_csv, small, capsys):
     options = [f"--{name}={value}" for name, value in small.items() if name != "defenses"]
     grid = ["--steps=fedavg,fmodl", "--epsilons=8", "--keeps=", "--widths=4", "--partition=iid"]
-    quick = "--flagfile=experiments/flags/fmodl_quick.flags"
-    assert main([quick, *grid, *options, "--noise_seed=1", f"--data={flows_csv}", "--out=out"]) == 0
+    assert main([*grid, *options, "--noise_seed=1", f"--data={flows_csv}", "--out=out"]) == 0
     runs = {run["name"]: run for run in json.loads(Path("out/results.json").read_text())["runs"]}
     sent = {name: run["communication"]["uplink_bytes"] for name, run in runs.items()}
     assert sent["fmodl"] < sent["quantize@4"] < sent["fedavg"] / 5
@@ -41,8 +41,13 @@ def test_each_step_differs_from_fedavg_in_its_own_part_alone():
     assert changed("fmodl") == {flag: v for part in parts for flag, v in part.items()}
 
 
-def test_seeds_repeat_the_whole_grid():
-    runs = configs({"seed": 4}, Grid())
+def test_the_bare_study_is_short():
+    assert len(configs({}, Grid())) == 16
+
+
+def test_the_full_flagfile_repeats_a_wider_grid_over_seeds():
+    lines = (Path(experiments.__file__).parent / "flags/fmodl_full.flags").read_text().splitlines()
+    runs = configs({"seed": 4}, Grid(**dict(line[2:].split("=") for line in lines[1:])))
     assert len(runs) == 3 * (8 + 6 + 8 + 3)
     assert (runs["client@3#6"].seed, runs["client@3#6"].clients) == (6, 1000)
 
