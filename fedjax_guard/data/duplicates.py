@@ -19,7 +19,9 @@ def drop_duplicates(table: Table, by_group: bool = False) -> Table:
         return table
     copies, labels = np.bincount(original, minlength=len(table)), table.labels.codes
     common = copies >= np.maximum(_COMMON_COPIES, _COMMON_SHARE * np.bincount(labels)[labels])
-    table = dataclasses.replace(table, common=tuple(table.places()[common].tolist()))
+    places, devices = table.places()[original], _devices(table)
+    sent = np.unique(np.stack([places, devices], axis=1)[common[original]], axis=0)
+    table = dataclasses.replace(table, common=tuple(map(tuple, sent.tolist())))
     return table.take(~again, f"Dropped {again.sum():,} duplicate rows of {len(table):,}.")
 
 
@@ -27,15 +29,19 @@ def with_common_rows(table: Table, partition: Partition) -> Partition:
     """Gives a few copies of each much-repeated training row to each client that has its class.
 
     A flood may be thousands of copies of one row. Left as one row of one client, it is never
-    learnt, since a robust rule heeds no lone client.
+    learnt, since a robust rule heeds no lone client. Where the table names devices, a client gets
+    only the rows that one of its own devices sent.
     """
     if not table.common:
         return partition
     rows, labels = np.concatenate(list(partition.values())), table.labels.codes
-    common = np.sort(rows[np.isin(table.places()[rows], table.common)])
+    (places, senders), devices = np.array(table.common).T, _devices(table)
+    common = np.sort(rows[np.isin(table.places()[rows], places)])
+    common_places = table.places()[common]
 
     def grown(own: np.ndarray) -> np.ndarray:
-        lent = common[np.isin(labels[common], labels[own])]
+        sent = np.isin(common_places, places[np.isin(senders, devices[own])])
+        lent = common[sent & np.isin(labels[common], labels[own])]
         copies = min(_MOST_COPIES, int(_MOST_GROWTH * len(own) / max(len(lent), 1)))
         return np.concatenate([own, np.tile(lent, copies)])
 
@@ -45,6 +51,10 @@ def with_common_rows(table: Table, partition: Partition) -> Partition:
 def repeats(table: Table, by_group: bool = False) -> np.ndarray:
     """Marks each row that agrees with an earlier one, of its own group if `by_group`."""
     return _originals(table, by_group) != np.arange(len(table))
+
+
+def _devices(table: Table) -> np.ndarray:
+    return np.zeros(len(table), int) if table.groups is None else table.groups.codes
 
 
 def _originals(table: Table, by_group: bool) -> np.ndarray:

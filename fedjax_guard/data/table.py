@@ -33,7 +33,8 @@ class Table:
         label: The name of the label column.
         origin: Each row's place in the source, if rows were left out; -1 if it is from another.
         test: Marks the test rows, if the data settles which they are.
-        common: The places of rows that stand for many dropped duplicates.
+        common: The rows that stand for many dropped duplicates, as pairs of a place and the code of
+            a group that had the row.
         vouched: Columns that are never taken for restatements of the label.
         notes: What was changed or left out on the way, as sentences.
     """
@@ -48,7 +49,7 @@ class Table:
     label: str = "label"
     origin: np.ndarray | None = None
     test: np.ndarray | None = None
-    common: tuple[int, ...] = ()
+    common: tuple[tuple[int, ...], ...] = ()
     vouched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

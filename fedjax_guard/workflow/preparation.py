@@ -35,6 +35,7 @@ class Prepared(NamedTuple):
 
     Attributes:
         cohort: The clients' rows: poisoned, scaled and repaired.
+        dealt_sizes: Each client's row count, without the copies of much-repeated rows.
         unattacked: If the attack leaves some rounds alone, the rows for those.
         root: The server's own rows, if its rule needs any.
         test_features: The test rows, scaled. They are never poisoned.
@@ -58,6 +59,7 @@ class Prepared(NamedTuple):
     """
 
     cohort: Cohort
+    dealt_sizes: list[int]
     unattacked: Cohort | None
     root: tuple[np.ndarray, np.ndarray] | None
     test_features: np.ndarray
@@ -95,6 +97,7 @@ def prepare(
     """Deals the rows, unless they are `dealt` already. Then poisons, scales, screens, repairs."""
     started, (classes, labels) = time.perf_counter(), table.labels
     test_rows, partition, root_rows = dealt or deal(config, table)
+    dealt_sizes = [len(rows) for rows in partition.values()]
     partition = with_common_rows(table, partition) if may_read_rows(config) else partition
     train_rows = np.concatenate(list(partition.values()))
     sizes = np.array([len(rows) for rows in partition.values()], np.int32)
@@ -133,6 +136,7 @@ def prepare(
     intermittent = poisoned and config.attack_is_intermittent
     return Prepared(
         cohort=cohort,
+        dealt_sizes=dealt_sizes,
         unattacked=_restored(cohort, reached, inputs, table, train_rows) if intermittent else None,
         root=(inputs(table, root_rows), labels[root_rows]) if len(root_rows) else None,
         test_features=test,

@@ -68,7 +68,7 @@ def record(
     clients = [
         {
             "name": cohort.names[client],
-            "rows": cohort.sizes[client],
+            "rows": prepared.dealt_sizes[client],
             "poisoned": client in prepared.poisoned,
             "attack": attacks[prepared.victims[client].role]
             if client in prepared.poisoned
@@ -96,7 +96,7 @@ def record(
         "guards": _guards(config),
         "data": {
             **source,
-            "train_rows": len(cohort.labels),
+            "train_rows": sum(prepared.dealt_sizes),
             "test_rows": len(prepared.test_labels),
             "features": prepared.columns,
         },
