@@ -75,6 +75,16 @@ def key(name: str) -> str:
     return unicodedata.normalize("NFKC", _tidy(name)).casefold()
 
 
+def plain(names: Sequence[str]) -> tuple[str, ...]:
+    """Gives the names' keys, in an order that depends on these names alone.
+
+    Example:
+        >>> plain(["UDP", "tcp"]), plain(["10", "2"])
+        (('tcp', 'udp'), ('2', '10'))
+    """
+    return _merged([key(name) for name in names], np.zeros(0, int)).names
+
+
 def _tidy(name: str) -> str:
     name = _unquoted(name).strip().strip("\0")
     whole = _WHOLE.fullmatch(name)

@@ -156,7 +156,7 @@ def make_engine(
         server_optimizer=traced.server_optimizer(config),
         score=_score(config, prepared, model) if config.select_clients == "score" else None,
         offsets=class_offsets(prepared.class_sizes, config.balance) if config.balance else None,
-        noise=noise_of(config, prepared.survey, count) if prepared.survey else None,
+        noise=noise_of(config, prepared.survey) if prepared.survey else None,
     )
 
 

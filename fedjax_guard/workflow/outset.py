@@ -47,7 +47,10 @@ def set_out(
     learnt = prepared.survey.classes if prepared.survey else classes
     model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(learnt)))
     engine = make_engine(config, prepared, model, np.asarray(clients.sizes))
-    first = initialise(randomness.key(config.seed, "model"), prepared.cohort.features[:2])
+    rows = prepared.cohort.features[:2]
+    if config.guaranteed:  # a user's model may set its first weights by the rows that it is shown
+        rows = randomness.generator(config.seed, "model").standard_normal(rows.shape, np.float32)
+    first = initialise(randomness.key(config.seed, "model"), rows)
     state, key = engine.init(first), randomness.key(config.seed, "rounds")
     if prepared.survey:
         key, model = secrecy.key(prepared.survey.secret), widened(model, learnt, tuple(classes))

@@ -4,10 +4,10 @@ import math
 from typing import Any, NamedTuple
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.privacy.accounting import Accountant, Mechanism, noise_for
+from fedjax_guard.privacy.accounting import LEAST_NOISE, Accountant, Mechanism, noise_for
 from fedjax_guard.privacy.summaries import PASSES
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.private.settling import SAMPLE_RATE
+from fedjax_guard.workflow.private.settling import SAMPLE_RATE, hides_the_roster
 
 CLASSES, CATEGORIES, SCALER, CLAIMS = "classes", "categories", "scaler", "accuracy claims"
 COUNT_SHARE = 0.01  # of ε
@@ -33,7 +33,7 @@ def summary(config: Config, name: str) -> Mechanism:
     """Gives the mechanism of a summary. Its noise depends on no option of the training."""
     count = {SCALER: PASSES, CLAIMS: config.rounds}.get(name, 1)
     noise = noise_for(*_for_gaussians(config)) * math.sqrt(count / _SHARES[name])
-    return Mechanism(name, noise, count=count)
+    return Mechanism(name, max(noise, LEAST_NOISE), count=count)
 
 
 def budget(config: Config, paid: tuple[str, ...], client_rows: float) -> Budget:
@@ -66,7 +66,7 @@ def account(
     """Gives a run's `privacy` in `results.json`, and its ε after each of the rounds that it ran."""
     training, claims, accountant = planned
     each_round, spent = (training, *claims), list[float | None]([None] * rounds)
-    count = _for_the_count(config)
+    count = for_the_count(config)
     if accountant:
         spent = [count + each for each in accountant.by_round(each_round)[:rounds]]
         # A run that stopped on what it saw answers for all the rounds that it might have had.
@@ -89,6 +89,12 @@ def account(
     }, spent
 
 
+def for_the_count(config: Config) -> float:
+    """Gives the ε of counting rows or clients. A count may set the noise, so this adds in full."""
+    counted = config.privacy == "record" or hides_the_roster(config)
+    return COUNT_SHARE * (config.epsilon or 0) if counted else 0.0
+
+
 def _training(config: Config, client_rows: float) -> Mechanism:
     noise = config.noise_multiplier or 0.0
     if config.privacy == "client":
@@ -100,11 +106,6 @@ def _training(config: Config, client_rows: float) -> Mechanism:
     return Mechanism("gradients", noise, rate, steps)
 
 
-def _for_the_count(config: Config) -> float:
-    """The noisy row count may set the sample rate, so its ε is added to the rest in full."""
-    return COUNT_SHARE * (config.epsilon or 0) if config.privacy == "record" else 0.0
-
-
 def _for_gaussians(config: Config) -> tuple[float, float]:
     assert config.epsilon is not None and config.delta is not None
-    return config.epsilon - _for_the_count(config), config.delta * (1 - 2 * NAMES_SHARE)
+    return config.epsilon - for_the_count(config), config.delta * (1 - 2 * NAMES_SHARE)

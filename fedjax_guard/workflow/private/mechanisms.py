@@ -85,12 +85,12 @@ class Noise(NamedTuple):
         return {"trainer": trainer, "aggregator": rule, "protection": protection}
 
 
-def noise_of(config: Config, survey: Survey, clients: int) -> Noise:
+def noise_of(config: Config, survey: Survey) -> Noise:
     """Calibrates the noise of a settled config."""
     (_, multiplier, rate, steps), claims, _ = budget(config, survey.paid, survey.client_rows)
     record, bound = config.privacy == "record", config.privacy_clip or 1.0
     plain_sum = config.aggregator == "mean" and not config.pre_aggregators
-    senders = clients * (config.participation or 1) * (1 - config.drop_rate)
+    senders = survey.clients * (config.participation or 1) * (1 - config.drop_rate)
     return Noise(
         kind=Kind(record, config.noise_at == "server", plain_sum, config.model == "mlp"),
         multiplier=multiplier,

@@ -11,6 +11,7 @@ from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS, WITH_MOMENTUM
 SAMPLE_RATE = 0.1
 _EPSILON, _DELTA, _MOMENTUM = 3.0, 1e-5, 0.9
 _LEAST_DELTA = 1e-12  # the accountant drops tails of 1e-15
+_LEAST_EPSILON = 0.01  # its grid narrows with ε, and its work grows
 _RATES = {"record": 0.5, "client": 0.1}
 _TRAINING: dict[str, dict[str, Any]] = {
     "record": {"rounds": 200, "privacy_clip": 1.0},
@@ -88,6 +89,10 @@ def check_guarantee(config: Config) -> None:
         return
     if (config.delta or 0) < _LEAST_DELTA:
         raise InputError(f"--delta={config.delta}: the accountant reaches only {_LEAST_DELTA}.")
+    if (config.epsilon or 0) < _LEAST_EPSILON:
+        raise InputError(
+            f"--epsilon={config.epsilon:g} cannot be met: the least is {_LEAST_EPSILON}."
+        )
     central = config.noise_at == "server"
     limits = _UNDER_ANY | (_UNDER_CLIENT if config.privacy == "client" else {})
     for option, (allowed, why) in (limits | (_UNDER_CENTRAL if central else {})).items():
@@ -95,11 +100,18 @@ def check_guarantee(config: Config) -> None:
             raise _uncovered(f"--{option}={as_text(value)}", why)
     if config.split == "group" and not config.test_groups:
         raise _uncovered("--split=group without --test_groups", "their sizes would choose them")
+    if hides_the_roster(config) and config.select_clients == "uniform":
+        raise _uncovered("--select_clients=uniform", "one client would take another's place")
     if config.aggregator == "fltrust":
         raise _uncovered("--aggregator=fltrust", _UNDER_ANY["root_rows"][1])
     for attack in parts.names("attack", config) if central else ():
         if attack not in _BLIND_ATTACKS:
             raise _uncovered(f"--attack={attack}", "it may read honest updates before the noise")
+
+
+def hides_the_roster(config: Config) -> bool:
+    """Tells whether the table decides how many clients there are, and the noise must hide that."""
+    return config.noise_at == "server" and config.partition == "column"
 
 
 def _uncovered(flag: str, why: str) -> InputError:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedjax_guard.data.cells import Categories
+from fedjax_guard.data.cells import Categories, plain
 from fedjax_guard.data.encoding import MAX_CATEGORIES, Encoding, fit_encoding
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
@@ -24,6 +24,7 @@ class Survey(NamedTuple):
         outputs: For each of the table's classes, its place among those, or the place after them.
         encoding: The categories that it reads.
         stand_in: Public or made-up rows to fit the scaler on. None if the clients' own may be.
+        clients: About how many clients there are.
         client_rows: About how many rows a client has.
         paid: The summaries that came out of the budget.
     """
@@ -33,6 +34,7 @@ class Survey(NamedTuple):
     outputs: np.ndarray
     encoding: Encoding
     stand_in: np.ndarray | None
+    clients: float
     client_rows: float
     paid: tuple[str, ...]
 
@@ -52,7 +54,7 @@ def survey(
     config: Config, table: Table, rows: np.ndarray, sizes: np.ndarray, secret: bytes
 ) -> Survey:
     """Surveys the training rows, which come client after client in these `sizes`."""
-    paid, count = to_pay(config, table), float(len(rows))
+    paid = to_pay(config, table)
     owners = np.repeat(np.arange(len(sizes)), sizes) if config.privacy == "client" else None
     public = read_public(config, table)
     classes = config.classes or (public or table).labels.names
@@ -70,7 +72,7 @@ def survey(
         )
         most = MAX_CATEGORIES if name == budget.CATEGORIES else None
         return [
-            tuple(column.names[code] for code in np.sort(codes[:most]))
+            tuple(column.names[code] for code in codes[:most])
             for column, codes in zip(columns, found, strict=True)
         ]
 
@@ -85,16 +87,16 @@ def survey(
             budget.summary(config, budget.SCALER),
         )
         stand_in = summaries.quantiles(random, table.numbers[rows], owners, noise.noise_multiplier)
-    if config.epsilon and config.privacy == "record":
-        scale = 1 / (budget.COUNT_SHARE * config.epsilon)
-        count = max(count + secrecy.generator(secret, "count").laplace(0, scale), scale, len(sizes))
+    if config.guaranteed:  # one row can decide how the table spells a name, and how it sorts them
+        classes = config.classes or plain(classes)
+        encoding = Encoding({name: plain(each) for name, each in encoding.categories.items()})
     return Survey(
         secret,
         classes,
         outputs_for(classes, table.labels.names),
         encoding,
         stand_in,
-        count / len(sizes),
+        *_counts(config, sizes, secret),
         paid,
     )
 
@@ -112,6 +114,17 @@ def outputs_for(learnt: Sequence[str], classes: tuple[str, ...]) -> np.ndarray:
     """Gives each class's place among those that are learnt, or the place after their last."""
     places = Categories(classes, np.arange(len(classes))).among(learnt)
     return np.where(places < 0, len(learnt), places).astype(np.int32)
+
+
+def _counts(config: Config, sizes: np.ndarray, secret: bytes) -> tuple[float, float]:
+    """Counts the clients and the rows that each has. The units of privacy get Laplace noise."""
+    clients, rows = len(sizes), float(sizes.sum())
+    if not (epsilon := budget.for_the_count(config)):
+        return clients, rows / clients
+    noise = secrecy.generator(secret, "count").laplace(0, 1 / epsilon)
+    if config.privacy == "client":
+        return max(clients + noise, 1 / epsilon), rows / clients
+    return clients, max(rows + noise, 1 / epsilon, clients) / clients
 
 
 def _enough(config: Config, table: Table, classes: tuple[str, ...]) -> tuple[str, ...]:
