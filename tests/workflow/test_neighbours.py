@@ -77,6 +77,7 @@ def test_a_column_that_one_unit_fills_is_refused(flows, devices):
         (BY_DEVICE | {"select_clients": "uniform"}, "take another's place"),
         ({"aggregator": f"{__name__}:rooted", "drop": "device"}, "private rows without noise"),
         ({"epsilon": 1e-9}, "cannot be met"),
+        ({"sample_rate": 1e-9}, "steps a round"),
     ],
 )
 def test_what_the_accountant_cannot_cover_is_refused(devices, options, reason):

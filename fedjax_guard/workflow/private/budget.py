@@ -12,6 +12,7 @@ from fedjax_guard.workflow.private.settling import SAMPLE_RATE, hides_the_roster
 CLASSES, CATEGORIES, SCALER, CLAIMS = "classes", "categories", "scaler", "accuracy claims"
 COUNT_SHARE = 0.01  # of ε
 NAMES_SHARE = 0.05  # of δ, for the classes and again for the categories
+_MOST_STEPS = 10**5
 _SHARES = {CLASSES: 0.05, CATEGORIES: 0.05, SCALER: 0.15, CLAIMS: 0.03}
 
 
@@ -103,6 +104,11 @@ def _training(config: Config, client_rows: float) -> Mechanism:
         return Mechanism("updates", noise, (config.participation or 1.0) if hidden else 1.0)
     rate = config.sample_rate or min((config.batch_size or 1) / client_rows, 1.0)
     steps = config.local_steps or max(1, round((config.local_epochs or SAMPLE_RATE) / rate))
+    if steps > _MOST_STEPS:
+        raise InputError(
+            f"A sample rate of {rate:.2g} takes {steps:,} steps a round; the limit is "
+            f"{_MOST_STEPS:,}. Raise --sample_rate or --batch_size."
+        )
     return Mechanism("gradients", noise, rate, steps)
 
 
