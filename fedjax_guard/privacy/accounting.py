@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 LEAST_NOISE, MOST_NOISE = 0.2, 1e4
 _MOST_POINTS = 256
+_MOST_EPSILON = 1e6  # the solver overflows far beyond it
 
 
 class Mechanism(NamedTuple):
@@ -25,7 +26,7 @@ class Mechanism(NamedTuple):
     name: str
     noise_multiplier: float
     sample_rate: float = 1.0
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]
 
 
 class Accountant(NamedTuple):
@@ -101,7 +102,7 @@ def noise_for(epsilon: float, delta: float) -> float:
     """
     from dp_accounting import get_sigma_gaussian  # slow to import
 
-    return get_sigma_gaussian(epsilon, delta)
+    return get_sigma_gaussian(min(epsilon, _MOST_EPSILON), delta)
 
 
 @functools.lru_cache(maxsize=256)

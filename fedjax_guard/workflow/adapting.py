@@ -59,8 +59,8 @@ def settle_on_rows(given: Config, config: Config, census: Census) -> Config:
     rows, stepwise = census.sizes.sum(), not fits_at_once(config, len(census.counts))
     if config.balance and not stepwise:
         raise InputError(f"--balance does not apply to --model={config.model}. Drop one.")
-    if config.balance and not may_read_rows(config):
-        raise InputError("--balance counts each class's rows, which --privacy forbids. Drop one.")
+    if config.balance and config.guaranteed:
+        raise InputError("ε cannot cover --balance: it counts each class's rows. Drop one.")
     if not stepwise or not may_read_rows(config):
         return config
     if config.model == "mlp" and census.features <= _FEW_FEATURES and rows >= _MANY_ROWS:

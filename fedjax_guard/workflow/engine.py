@@ -85,7 +85,7 @@ class Engine(NamedTuple):
             "aggregator": robust.chain(*(make() for make in self.rule)),
         }
         if self.noise:
-            local = shape.model, shape.optimizer(1.0), self.proximal, step_size
+            local = self._model(), shape.optimizer(1.0), self.proximal, step_size
             stages = self.noise.stages(stages["trainer"], stages["aggregator"], *local)
         return federated.fedavg(
             **stages,
@@ -155,9 +155,16 @@ def make_engine(
         rule=(*steps, traced.unbuilt("aggregator", config, clients=count)),
         server_optimizer=traced.server_optimizer(config),
         score=_score(config, prepared, model) if config.select_clients == "score" else None,
-        offsets=class_offsets(prepared.class_sizes, config.balance) if config.balance else None,
+        offsets=_offsets(prepared, config.balance) if config.balance else None,
         noise=noise_of(config, prepared.survey) if prepared.survey else None,
     )
+
+
+def _offsets(prepared: Prepared, balance: float) -> np.ndarray:
+    counts = prepared.class_sizes
+    if survey := prepared.survey:  # the model's classes need not be the table's
+        counts = np.bincount(survey.outputs, counts, len(survey.classes) + 1)[:-1]
+    return class_offsets(counts, balance)
 
 
 def _score(config: Config, prepared: Prepared, model: models.Model) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ from fedjax_guard.defenses import Aggregator
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import outset
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.engine import make_engine
 from fedjax_guard.workflow.feeding import feeder
 from fedjax_guard.workflow.planning import plan
 from fedjax_guard.workflow.preparation import prepare
@@ -78,6 +79,7 @@ def test_a_column_that_one_unit_fills_is_refused(flows, devices):
         ({"aggregator": f"{__name__}:rooted", "drop": "device"}, "private rows without noise"),
         ({"epsilon": 1e-9}, "cannot be met"),
         ({"sample_rate": 1e-9}, "steps a round"),
+        ({"balance": 0.1}, "counts each class's rows"),
     ],
 )
 def test_what_the_accountant_cannot_cover_is_refused(devices, options, reason):
@@ -97,3 +99,15 @@ def test_the_first_weights_see_no_private_row(flows, monkeypatch):
         config, run = prepared(each, clients=2)
         outset.set_out(config, run, run.survey.classes, feeder(config, run)(0).clients)
     np.testing.assert_array_equal(*shown)
+
+
+def test_a_vast_budget_is_met(flows):
+    assert len(prepared(flows, epsilon=1e300)[1].survey.classes) == 3
+
+
+def test_bare_noise_balances_the_classes_that_the_model_learns(flows):
+    data = flows | {"label": np.array(["benign"] * 400 + ["flood"] * 40 + ["scan"] * 10, object)}
+    bare = {"epsilon": None, "noise_multiplier": 1, "balance": 1, "classes": "flood,benign"}
+    config, run = prepared(data, **bare)
+    offsets = make_engine(config, run, None, run.cohort.sizes).offsets
+    np.testing.assert_allclose(np.exp(-offsets), [10, 1], rtol=1e-5)

@@ -38,5 +38,5 @@ def draw_partition(config: Config, table: Table, rows: np.ndarray) -> Partition:
             f"--clients={clients}: under an ε each row goes its own way, and {empty:,} clients "
             f"got none of the {len(rows):,}. Use fewer clients, or a larger --alpha."
         )
-    shares = members(owners, np.arange(len(rows)))
-    return {str(number): rows[places] for number, places in enumerate(shares)}
+    held = members(owners, np.arange(len(rows)))
+    return {str(number): rows[places] for number, places in enumerate(held)}
