@@ -10,6 +10,7 @@ import threadpoolctl
 
 import fedjax_guard
 from fedjax_guard.cli.main import main
+from fedjax_guard.workflow.compiled import make_room
 
 # Compiling is most of the suite's time, so XLA trades some of the code's speed for it.
 HASTY = "--xla_backend_optimization_level=1"
@@ -32,6 +33,11 @@ def cache(tmp_path_factory):
         fedjax_guard.use_all_cores()
         jax.devices()
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_compiled_code():
+    make_room()
 
 
 @pytest.fixture(autouse=True)

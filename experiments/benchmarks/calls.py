@@ -24,8 +24,8 @@ def _halves(features: np.ndarray, labels: np.ndarray) -> tuple[Any, Any]:
     return (features[::2], labels[::2]), (features[1::2], labels[1::2])
 
 
-def _machine(*table: Any) -> elm.Model:
-    return elm.fit(_key(), *table, HIDDEN)
+def _machine(features: np.ndarray, labels: np.ndarray, classes: int) -> elm.Model:
+    return elm.fit(_key(), features, labels, classes, HIDDEN)
 
 
 # (features, labels, classes) -> the call. What is done on the way to the call is not timed.

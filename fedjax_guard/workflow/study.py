@@ -12,6 +12,7 @@ from scipy import special
 
 from fedjax_guard.workflow import hosts, parts
 from fedjax_guard.workflow.checkpoints import Checkpoints
+from fedjax_guard.workflow.compiled import make_room
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
 from fedjax_guard.workflow.detector import assemble, storage
 from fedjax_guard.workflow.differences import differences
@@ -99,6 +100,7 @@ def fit(
     checkpoints: Checkpoints | None = None,
 ) -> Trained:
     """Trains any model, in rounds or at once."""
+    make_room()
     if fits_at_once(config, len(classes)):
         return train_once(config, prepared, classes, on_round)
     return train(config, prepared, classes, on_round, checkpoints)

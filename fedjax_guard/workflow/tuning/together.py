@@ -15,6 +15,7 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 from fedjax_guard import federated
 from fedjax_guard.federated import evaluation, mesh
 from fedjax_guard.workflow import scoring
+from fedjax_guard.workflow.compiled import make_room
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.feeding import Feed, feeder, step_size
 from fedjax_guard.workflow.metering import round_usage, totals
@@ -77,6 +78,7 @@ class Arena:
             outset = start(config)  # not kept, so that only one call's states are held
             groups[jax.tree.structure(outset.engine), _slots(outset.state)].append(config)
         for (_, slots), group in groups.items():
+            make_room()
             for at in range(0, len(group), slots):
                 runs = [_Run(each, start(each)) for each in group[at : at + slots]]
                 outcomes |= self._train_alike(runs, slots, feed)
