@@ -9,7 +9,7 @@ from fedjax_guard.models.dropout import Dropout
 
 
 class MLP(nn.Module):
-    """Dense ReLU layers of the `hidden` widths, with Xavier weights and optional dropout.
+    """Dense layers of the `hidden` widths, with Xavier weights and optional dropout.
 
     With `frequencies`, the first layer also reads sin and cos of 2ᵏπ·Φ(x) for each k below that;
     Φ(x) is the rank of a standard normal feature. ReLU layers are slow to learn the fine steps in
@@ -20,6 +20,7 @@ class MLP(nn.Module):
     hidden: tuple[int, ...] = (128, 64, 32)
     dropout: float = 0.0
     frequencies: int = 0
+    activation: str = "relu"
 
     @nn.compact
     def __call__(
@@ -30,7 +31,7 @@ class MLP(nn.Module):
             rates = jnp.pi * 2 ** jnp.arange(self.frequencies, dtype=rows.dtype)
             angles = (ndtr(rows)[:, :, None] * rates[None, None]).reshape(len(rows), -1)
             rows = jnp.concatenate([rows, jnp.sin(angles), jnp.cos(angles)], axis=1)
-        xavier = nn.initializers.xavier_uniform()
+        xavier, unit = nn.initializers.xavier_uniform(), getattr(nn, self.activation)
         for width in self.hidden:
-            rows = Dropout(self.dropout)(nn.relu(nn.Dense(width, kernel_init=xavier)(rows)), train)
+            rows = Dropout(self.dropout)(unit(nn.Dense(width, kernel_init=xavier)(rows)), train)
         return nn.Dense(self.num_classes, kernel_init=xavier)(rows)

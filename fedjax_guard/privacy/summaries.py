@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-PASSES = 4
-_POINTS, _BINS = 256, 16
+PASSES = 5
+_POINTS, _BINS = 256, 32
 _OCTAVE = 2**23  # between a float32's rank among all floats, and its double's
 _FIRST_EDGES = np.union1d(np.arange(-252, 253, 4) * float(_OCTAVE), [-0.5, 0.5])
 _FIRST_EDGES = _FIRST_EDGES[_FIRST_EDGES != 0]  # zero has a bin to itself

@@ -131,7 +131,7 @@ def test_a_scikit_learn_classifier_trains_on_the_pooled_rows(flows):
         ({"attack": "alie", "attack_start": 2}, "--attack_start=2"),
         ({"attack": "alie", "hidden": 16_000}, "Lower --hidden or --clients"),
         ({"model": "mlp", "tune_elm": "aoa"}, "needs --model=elm"),
-        ({"model": "mlp", "activation": "relu"}, "--activation=relu does not apply"),
+        ({"model": "mlp", "weight_scale": 2}, "--weight_scale=2.0 does not apply"),
         ({"proximal": 0.1}, "--proximal=0.1 does not apply"),
         ({"local_epochs": 9}, "--local_epochs=9 does not apply"),
         ({"tune_elm": "aoa", "ridge": 1}, "chooses --ridge"),

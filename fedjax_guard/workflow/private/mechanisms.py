@@ -16,6 +16,10 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.private.budget import budget
 from fedjax_guard.workflow.private.survey import Survey, outputs_for
 
+# In a round's mean gradient, over the bound. Where there would be more, steps are made shorter, so
+# that one learning rate serves all budgets and all sizes of table.
+_MOST_NOISE = 1 / 800
+
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Noise(NamedTuple):
         bound: The longest gradient of a row, or the longest update for each unit of step size.
         sample_rate: Each row's chance to be in a batch.
         steps: A client's steps in a round.
-        expected: The rows in a batch, or the updates in a round.
+        expected: What a noisy sum is divided by: the rows in a batch, or the updates in a round.
         claims: The multiplier on a reported accuracy, and the rows that it is a share of.
     """
 
@@ -91,13 +95,14 @@ def noise_of(config: Config, survey: Survey) -> Noise:
     record, bound = config.privacy == "record", config.privacy_clip or 1.0
     plain_sum = config.aggregator == "mean" and not config.pre_aggregators
     senders = survey.clients * (config.participation or 1) * (1 - config.drop_rate)
+    batch = max(rate * survey.client_rows, multiplier / (_MOST_NOISE * senders**0.5))
     return Noise(
         kind=Kind(record, config.noise_at == "server", plain_sum, config.model == "mlp"),
         multiplier=multiplier,
         bound=bound if record else bound / (config.learning_rate or 1),
         sample_rate=rate,
         steps=steps,
-        expected=rate * survey.client_rows if record else senders,
+        expected=batch if record else senders,
         claims=(claims[0].noise_multiplier, survey.client_rows) if claims else None,
     )
 

@@ -12,10 +12,10 @@ SAMPLE_RATE = 0.1
 _EPSILON, _DELTA, _MOMENTUM = 3.0, 1e-5, 0.9
 _LEAST_DELTA = 1e-12  # the accountant drops tails of 1e-15
 _LEAST_EPSILON = 0.01  # its grid narrows with ε, and its work grows
-_RATES = {"record": 0.5, "client": 0.1}
+_RATES, _RATE_WITHOUT_MOMENTUM = {"record": 6.0, "client": 0.3}, 45.0
 _TRAINING: dict[str, dict[str, Any]] = {
-    "record": {"rounds": 200, "privacy_clip": 1.0},
-    "client": {"rounds": 100, "privacy_clip": 0.2, "local_epochs": 1},
+    "record": {"rounds": 400, "privacy_clip": 1.0},
+    "client": {"rounds": 100, "privacy_clip": 0.3, "local_epochs": 4},
 }
 _OFF: dict[str, Any] = {
     "repair": "none",
@@ -145,10 +145,18 @@ def _with_steps(config: Config) -> Config:
 def _with_training(config: Config) -> Config:
     level = str(config.privacy)
     config = fill(config, **_OFF, **_TRAINING[level], optimizer="sgd")
-    config = fill(config, learning_rate=_RATES[level] if config.optimizer == "sgd" else 5e-3)
     if config.model == "mlp":  # noise grows with the number of weights
-        config = fill(config, hidden=(64,))
+        config = fill(config, hidden=(64,), activation="tanh" if level == "record" else None)
+    # What top-k holds back comes late, and momentum would overshoot with it.
+    sparse = config.keep or "topk" in str(config.compress)
+    if sparse and level == "record" and not (config.server_optimizer or config.server_momentum):
+        config = fill(config, algorithm="fedavg")
     if config.algorithm in (None, "fedprox", "fedavgm") and not config.server_optimizer:
         config = config.replace(server_optimizer="fedavgm")
     with_momentum = config.server_optimizer in WITH_MOMENTUM or config.algorithm in WITH_MOMENTUM
-    return fill(config, server_momentum=_MOMENTUM) if with_momentum else config
+    rate = _RATES[level] if with_momentum or level == "client" else _RATE_WITHOUT_MOMENTUM
+    return fill(
+        config,
+        learning_rate=rate if config.optimizer == "sgd" else 5e-3,
+        server_momentum=_MOMENTUM if with_momentum else None,
+    )
