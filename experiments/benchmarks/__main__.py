@@ -25,6 +25,7 @@ _MODULES = {
     **dict.fromkeys(("labels", "label_quality"), "labels"),
     "tuning": "tuning",
     "crowds": "crowds",
+    "dp_sgd": "private",
     **dict.fromkeys(("predicting", "detector_quality"), "detectors"),
     **dict.fromkeys(("functions", "estimators", "every_command"), "board"),
     "own_tables": "boosting",

@@ -225,7 +225,7 @@ class PrivacyOptions:
     privacy_clip: float | None = option(
         None,
         POSITIVE,
-        "The longest gradient of a row, or the first round's longest update. Unset: 1; 0.3.",
+        "The longest gradient of a row, or the first round's longest update. Unset: 1; 0.2.",
     )
     sample_rate: float | None = option(
         None, SOME, "Each row's chance to be in a private batch. Unset: by --batch_size, or 0.1."
@@ -276,7 +276,7 @@ class TrainingOptions:
     head_size: int = option(64, whole(1, 1024), "Their size.")
     dropout: float = option(0.0, NOT_ALL, "The share of units dropped in training.")
     rounds: int = option(  # None until it is settled
-        None, whole(1, 10**6), "Rounds of training. Unset: 20; 400 or 100 under --privacy."
+        None, whole(1, 10**6), "Rounds of training. Unset: 20; 400 or 200 under --privacy."
     )
     algorithm: str | None = option(
         None,
@@ -376,7 +376,9 @@ class ElmOptions:
         None, POSITIVE, "How steep its units are. Unset: 16, and less below 2,048 units."
     )
     activation: str | None = option(
-        None, one_of("tanh", "sigmoid", "relu", "hard_tanh"), "Its units, or the MLP's. Unset: tanh; relu for an MLP without privacy."
+        None,
+        one_of("tanh", "sigmoid", "relu", "hard_tanh"),
+        "Its units, or the MLP's. Unset: tanh; relu for an MLP without privacy.",
     )
     tune_elm: str = option(
         "none",

@@ -13,7 +13,7 @@ CLASSES, CATEGORIES, SCALER, CLAIMS = "classes", "categories", "scaler", "accura
 COUNT_SHARE = 0.01  # of ε
 NAMES_SHARE = 0.05  # of δ, for the classes and again for the categories
 _MOST_STEPS = 10**5
-_SHARES = {CLASSES: 0.04, CATEGORIES: 0.05, SCALER: 0.22, CLAIMS: 0.03}
+_SHARES = {CLASSES: 0.04, CATEGORIES: 0.05, SCALER: 0.25, CLAIMS: 0.03}
 
 
 class Budget(NamedTuple):

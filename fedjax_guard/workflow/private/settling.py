@@ -12,10 +12,10 @@ SAMPLE_RATE = 0.1
 _EPSILON, _DELTA, _MOMENTUM = 3.0, 1e-5, 0.9
 _LEAST_DELTA = 1e-12  # the accountant drops tails of 1e-15
 _LEAST_EPSILON = 0.01  # its grid narrows with ε, and its work grows
-_RATES, _RATE_WITHOUT_MOMENTUM = {"record": 6.0, "client": 0.3}, 45.0
+_RATES, _RATE_WITHOUT_MOMENTUM = {"record": 6.0, "client": 0.2}, 45.0
 _TRAINING: dict[str, dict[str, Any]] = {
     "record": {"rounds": 400, "privacy_clip": 1.0},
-    "client": {"rounds": 100, "privacy_clip": 0.3, "local_epochs": 4},
+    "client": {"rounds": 200, "privacy_clip": 0.2, "local_epochs": 4},
 }
 _OFF: dict[str, Any] = {
     "repair": "none",
