@@ -86,7 +86,8 @@ class Engine(NamedTuple):
         }
         if self.noise:
             local = self._model(), shape.optimizer(1.0), self.proximal, step_size
-            stages = self.noise.stages(stages["trainer"], stages["aggregator"], *local)
+            malicious = bool(self.attacks) or shape.all_malicious
+            stages = self.noise.stages(stages["trainer"], stages["aggregator"], *local, malicious)
         return federated.fedavg(
             **stages,
             server_optimizer=self.server_optimizer(),

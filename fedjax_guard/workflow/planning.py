@@ -103,6 +103,8 @@ def plan(
         unguarded = note_on_second_look(configs[name], config)
         plans.append(Plan(name, config, vetted[dealing].noting(unguarded)))
         caveats += [unguarded, caveat(config, len(found.clients))]
+        if configs[name].epsilon and config.privacy == "none":
+            caveats.append("--epsilon does not apply to --privacy=none: that run is not private.")
         if configs[name].attackers not in (None, config.attackers):
             caveats.append(
                 f"--attackers={configs[name].attackers} became {config.attackers:.4g}: only whole "

@@ -65,6 +65,15 @@ def test_claims_for_the_score_are_paid_for_and_amplify_nothing(flows):
     assert run.privacy["epsilon"] <= 8
 
 
+def test_a_malicious_client_does_not_clip_its_gradients(flows):
+    options = PRIVATE | {"attack": "label_flip", "privacy_clip": 1e-6, "rounds": 1}
+    tampered, malicious = (
+        fedjax_guard.run(options | {"threat": threat}, flows).rounds[0]["weight_change"]
+        for threat in ("tampered", "malicious")
+    )
+    assert tampered < 1e-4 < 1e-2 < malicious
+
+
 def test_bare_noise_runs_a_robust_rule_and_promises_nothing(flows, small):
     options = {"noise_multiplier": 0.01, "noise_at": "server", "clients": 5, "defenses": "on"}
     run = fedjax_guard.run(small | options | {"aggregator": "median", "noise_seed": 0}, flows)

@@ -19,6 +19,7 @@ from fedjax_guard.workflow.private.survey import Survey, outputs_for
 # In a round's mean gradient, over the bound. Where there would be more, steps are made shorter, so
 # that one learning rate serves all budgets and all sizes of table.
 _MOST_NOISE = 1 / 800
+_NO_BOUND = 1e30
 
 
 @jax.tree_util.register_static
@@ -61,23 +62,31 @@ class Noise(NamedTuple):
         optimizer: optax.GradientTransformation,
         proximal: float | None,
         step_size: float | Array,
+        malicious: bool,
     ) -> dict[str, Any]:
-        """Gives `fedavg` its trainer, its aggregator and its protection."""
+        """Gives `fedavg` its trainer, its aggregator and its protection.
+
+        If some clients are `malicious`, those neither clip nor add noise.
+        """
         protection = federated.Protection(equal_weights=True)
         if self.claims:
             protection = protection._replace(accuracy=privacy.noisy_accuracy(*self.claims))
         if self.kind.record:
-            trainer = privacy.dp_sgd(
+            steps = functools.partial(
+                privacy.dp_sgd,
                 model,
                 optimizer,
                 sample_rate=self.sample_rate,
                 steps=self.steps,
-                bound=self.bound,
-                noise_multiplier=self.multiplier,
                 expected_batch=self.expected,
                 proximal=proximal,
                 summed=privacy.dense_clipped_sum if self.kind.dense else privacy.clipped_sum,
             )
+            trainer = steps(bound=self.bound, noise_multiplier=self.multiplier)
+            if malicious:
+                protection = protection._replace(
+                    unprotected=steps(bound=_NO_BOUND, noise_multiplier=0.0)
+                )
         elif self.kind.central:
             robust = None if self.kind.plain_sum else rule
             bound = self.bound * step_size
