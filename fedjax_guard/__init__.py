@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from fedjax_guard.workflow.cleaning import repair
     from fedjax_guard.workflow.config import Config
     from fedjax_guard.workflow.detector.finding import load_detector
-    from fedjax_guard.workflow.joining import join_hosts
-    from fedjax_guard.workflow.predicting import predict
+    from fedjax_guard.workflow.detector.predicting import predict
+    from fedjax_guard.workflow.hosting.joining import join_hosts
     from fedjax_guard.workflow.runtime import use_all_cores
 
 __version__ = "0.3.0"
@@ -37,9 +37,9 @@ __all__ = [
 _HOMES = {
     "Config": "workflow.config",
     "InputError": "errors",
-    "join_hosts": "workflow.joining",
+    "join_hosts": "workflow.hosting.joining",
     "load_detector": "workflow.detector.finding",
-    "predict": "workflow.predicting",
+    "predict": "workflow.detector.predicting",
     "repair": "workflow.cleaning",
     "run": "api",
     "run_study": "api",

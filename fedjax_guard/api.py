@@ -11,13 +11,13 @@ from fedjax_guard.report import tuning as tuning_report
 from fedjax_guard.report.layout import Layout, plain_layout
 from fedjax_guard.report.page import write_report
 from fedjax_guard.report.sweep import layout as sweep_layout
-from fedjax_guard.workflow import hosts
-from fedjax_guard.workflow.axes import SweepOptions, require_options
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.grid import Cell, Grid, cross
+from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 from fedjax_guard.workflow.study import Study, conduct
+from fedjax_guard.workflow.sweeping.axes import SweepOptions, require_options
+from fedjax_guard.workflow.sweeping.grid import Cell, Grid, cross
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.search import Tuning, conduct_search
 

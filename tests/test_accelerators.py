@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from fedjax_guard import Config, defenses, elm, rpca, swarm
-from fedjax_guard.workflow.feeding import feeder
-from fedjax_guard.workflow.outset import set_out
-from fedjax_guard.workflow.planning import plan
-from fedjax_guard.workflow.preparation import prepare
+from fedjax_guard.workflow.preparing.preparation import prepare
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.running.feeding import feeder
+from fedjax_guard.workflow.running.outset import set_out
+from fedjax_guard.workflow.settling.planning import plan
 
 KEY = jax.random.key(0)
 ROWS, LABELS = jax.ShapeDtypeStruct((300, 8), np.float32), jax.ShapeDtypeStruct((300,), np.int32)

@@ -5,8 +5,8 @@ from typing import Any
 
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config, fill
-from fedjax_guard.workflow.learners import ELM_SETTINGS, among_models
 from fedjax_guard.workflow.options import many, one_of, option, read_fields, whole
+from fedjax_guard.workflow.settling.learners import ELM_SETTINGS, among_models
 
 OURS = "bssa+elm+aoa"
 # In an order that lets neighbours share their prepared rows and their selection.

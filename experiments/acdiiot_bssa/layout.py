@@ -9,7 +9,7 @@ from fedjax_guard.data.edge_iiot import PAPER_CLASSES
 from fedjax_guard.report import searches
 from fedjax_guard.report.layout import Layout, search_chart
 from fedjax_guard.report.tables import NOTHING, Table, percent, repeats, setting, spread_note
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 Groups = dict[str, list[Result]]
 

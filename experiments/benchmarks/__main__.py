@@ -67,7 +67,7 @@ def _measure(given: dict[str, Any], command: str) -> None:
     options = Options(**given)
 
     from fedjax_guard.report.terminal import Terminal
-    from fedjax_guard.workflow.results import environment
+    from fedjax_guard.workflow.storing.results import environment
 
     with Terminal() as terminal:
         terminal.note(f"Data: {options.data}. {environment()}")

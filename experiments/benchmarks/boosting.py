@@ -11,9 +11,9 @@ from fedjax_guard.data.encoding import fit_encoding
 from fedjax_guard.errors import InputError
 from fedjax_guard.report.tables import Table
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.dealing import split
-from fedjax_guard.workflow.planning import plan
+from fedjax_guard.workflow.preparing.dealing import split
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.settling.planning import plan
 
 _LARGE_CLASS = 100
 

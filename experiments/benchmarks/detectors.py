@@ -20,7 +20,7 @@ from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.streaming import read_batches
 from fedjax_guard.report.tables import Table, percent
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 
 _CSV_SHARE = 2
 _GROUP_ROWS = 2**17

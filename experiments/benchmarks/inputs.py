@@ -10,9 +10,9 @@ from fedjax_guard.data import nbaiot_files
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 from fedjax_guard.data.synthetic import CLASSES, synthetic_traffic
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.loading import load
-from fedjax_guard.workflow.preparation import prepare
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.preparing.loading import load
+from fedjax_guard.workflow.preparing.preparation import prepare
+from fedjax_guard.workflow.settling.settle import settle
 
 
 def noisy_matrix(data: str, times: float, path: Path) -> tuple[int, int]:

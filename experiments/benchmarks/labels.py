@@ -15,7 +15,7 @@ from fedjax_guard import defenses
 from fedjax_guard.data.encoding import fit_encoding
 from fedjax_guard.report.tables import NOTHING, Table, percent
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 
 _ROWS, _MOST_ROWS = 6000, 700_000
 _RATE = 0.25

@@ -13,9 +13,9 @@ from experiments.benchmarks.processes import ours, peer
 from fedjax_guard import elm, swarm
 from fedjax_guard.report.tables import NOTHING, Table
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.loading import load
-from fedjax_guard.workflow.preparation import prepare
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.preparing.loading import load
+from fedjax_guard.workflow.preparing.preparation import prepare
+from fedjax_guard.workflow.settling.settle import settle
 
 # The share of the rows, the width and the precision.
 _FITS = (

@@ -13,7 +13,7 @@ from experiments.depoisoning_fsl.measures import labels_right, on_test_rows
 from fedjax_guard.report.figures import COLOURS, panel_grid
 from fedjax_guard.report.layout import Chart, Layout
 from fedjax_guard.report.tables import NOTHING, Table, percent, repeats, setting, spread_note
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 Cells = dict[Cell, list[Result]]
 

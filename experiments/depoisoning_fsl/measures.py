@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 
 def on_test_rows(run: Result) -> tuple[float, float, float, float]:

@@ -14,7 +14,7 @@ from fedjax_guard.report import costs
 from fedjax_guard.report.figures import COLOURS, panel_grid
 from fedjax_guard.report.layout import Chart, Layout
 from fedjax_guard.report.tables import NOTHING, Table, metric, repeats, spread_note
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 Groups = dict[str, list[Result]]
 

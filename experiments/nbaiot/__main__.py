@@ -56,8 +56,8 @@ def _devices_and_attacks(
     if not {"devices", "holdout"} & set(grid.tables):
         return (), ()
 
-    from fedjax_guard.workflow.loading import load
-    from fedjax_guard.workflow.settle import settle_with
+    from fedjax_guard.workflow.preparing.loading import load
+    from fedjax_guard.workflow.settling.settle import settle_with
 
     table = load(base, progress=progress).table
     benign = settle_with(base, table).benign

@@ -18,7 +18,7 @@ from fedjax_guard.report.tables import (
     spread_note,
 )
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 Groups = dict[str, list[Result]]
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from fedjax_guard.cli import flags
 from fedjax_guard.errors import InputError, printable
-from fedjax_guard.workflow import joining
 from fedjax_guard.workflow.config import TrainingOptions
+from fedjax_guard.workflow.hosting import joining
 from fedjax_guard.workflow.runtime import use_all_cores
 
 # Importing and tracing make many objects that last. At Python's 700, a tenth of the time collects.

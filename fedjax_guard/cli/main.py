@@ -7,8 +7,8 @@ from fedjax_guard import __version__
 from fedjax_guard.cli import predict, repair, sweep, train, tune
 from fedjax_guard.cli.command import execute
 from fedjax_guard.errors import suggest
-from fedjax_guard.workflow.axes import SweepOptions
 from fedjax_guard.workflow.config import SECTIONS
+from fedjax_guard.workflow.sweeping.axes import SweepOptions
 from fedjax_guard.workflow.tuning.options import TuneOptions
 
 _USAGE = """usage: fedjax-guard COMMAND [--flag=value ...]

@@ -42,7 +42,7 @@ def predict(given: dict[str, Any], command: str) -> None:
 
     from fedjax_guard.report import predictions
     from fedjax_guard.report.terminal import Terminal
-    from fedjax_guard.workflow import predicting
+    from fedjax_guard.workflow.detector import predicting
 
     with Terminal() as terminal:
         found = predicting.predict(**vars(options), progress=terminal)

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from fedjax_guard.workflow.axes import SweepOptions
+from fedjax_guard.workflow.sweeping.axes import SweepOptions
 
 USAGE = """usage: fedjax-guard sweep [--flag=value,value,... ...]
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fedjax_guard import elm, swarm
 from fedjax_guard.checks import require_count
 from fedjax_guard.estimators.conventions import Estimator, RandomState, encode, key_of, seed_of
-from fedjax_guard.workflow.searching import SELECTION_ROWS, set_aside
+from fedjax_guard.workflow.preparing.searching import SELECTION_ROWS, set_aside
 
 
 class BSSASelector(SelectorMixin, Estimator):

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from fedjax_guard.linalg import aligned_zeros
-from fedjax_guard.workflow.cohort import round_up
+from fedjax_guard.workflow.preparing.cohort import round_up
 
 RandomState = int | np.random.RandomState | None
 

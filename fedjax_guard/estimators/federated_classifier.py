@@ -14,7 +14,7 @@ from fedjax_guard.data.cells import Categories
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.estimators.conventions import Estimator, RandomState, encode, seed_of
 from fedjax_guard.workflow.config import SECTIONS, Config
-from fedjax_guard.workflow.predicting import scored_batches
+from fedjax_guard.workflow.detector.predicting import scored_batches
 from fedjax_guard.workflow.whole_table import train_on_all
 
 # These concern files, test rows or the label, for which scikit-learn has ways of its own.

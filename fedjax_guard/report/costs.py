@@ -18,8 +18,8 @@ from fedjax_guard.report.tables import (
     repeats,
     spread_note,
 )
-from fedjax_guard.workflow.participation import OPTIONS
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.settling.participation import OPTIONS
+from fedjax_guard.workflow.storing.results import Result
 
 _BY_ROUND = (
     ("uplink_bytes", "uplink (kB)", 1e-3),

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from fedjax_guard.errors import printable
 from fedjax_guard.report.tables import repeats
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#555555", "#D55E00", "#E69F00", "#CC79A7", "#0072B2", "#009E73")

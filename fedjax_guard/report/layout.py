@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from fedjax_guard.report import costs, privacy, searches, tables, verdict
 from fedjax_guard.report.tables import Table
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 _MOST_SHOWN = 6
 _MOST_WARNINGS = 8

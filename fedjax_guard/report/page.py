@@ -15,7 +15,7 @@ from fedjax_guard.report import costs, exports, figures, privacy, tables, verdic
 from fedjax_guard.report.layout import Chart, Layout, first_warnings, search_chart
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.private.secrecy import redacted
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 from fedjax_guard.workflow.study import Study
 
 

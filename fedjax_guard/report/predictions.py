@@ -2,7 +2,7 @@
 
 from fedjax_guard.report import tables
 from fedjax_guard.report.verdict import quality
-from fedjax_guard.workflow.predicting import Predictions
+from fedjax_guard.workflow.detector.predicting import Predictions
 
 
 def table(found: Predictions) -> tables.Table:

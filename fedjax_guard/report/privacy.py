@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from fedjax_guard.errors import listed
 from fedjax_guard.report.figures import COLOURS, panel_grid, short
 from fedjax_guard.report.tables import NOTHING, Table, metric, repeats
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 _ADDS_UP = "Each ε is one run's: detectors trained on the same private rows add theirs up."
 

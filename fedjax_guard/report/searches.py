@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fedjax_guard.report.figures import COLOURS, panel_grid, short
 from fedjax_guard.report.tables import Table, percent, repeats
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
 
 _MOST_NAMED = 12
 

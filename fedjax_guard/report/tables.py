@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from fedjax_guard.workflow.results import Result
-from fedjax_guard.workflow.screening import UNCHECKED
+from fedjax_guard.workflow.preparing.screening import UNCHECKED
+from fedjax_guard.workflow.storing.results import Result
 
 NOTHING = "–"
 HEADLINES = {

@@ -11,8 +11,8 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 from fedjax_guard.report import figures, tables
 from fedjax_guard.report.layout import Chart, Layout, plain_layout
 from fedjax_guard.report.tables import NOTHING, Table
-from fedjax_guard.workflow.axes import label
 from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.sweeping.axes import label
 from fedjax_guard.workflow.tuning.journal import Search
 from fedjax_guard.workflow.tuning.search import Tuning
 from fedjax_guard.workflow.tuning.trials import Trial

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fedjax_guard.workflow.results import Result
-from fedjax_guard.workflow.screening import UNCHECKED, UNSURE
+from fedjax_guard.workflow.preparing.screening import UNCHECKED, UNSURE
+from fedjax_guard.workflow.storing.results import Result
 
 _MOST_NAMED = 10
 

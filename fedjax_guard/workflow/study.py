@@ -10,25 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from fedjax_guard.workflow import hosts, parts
-from fedjax_guard.workflow.checkpoints import Checkpoints
+from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.compiled import make_room
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
 from fedjax_guard.workflow.detector import assemble, storage
-from fedjax_guard.workflow.differences import differences
-from fedjax_guard.workflow.fingerprints import Identity, identify
-from fedjax_guard.workflow.holdings import keep_own
-from fedjax_guard.workflow.learners import fits_at_once
-from fedjax_guard.workflow.memo import Memo
-from fedjax_guard.workflow.one_round import train_once
-from fedjax_guard.workflow.planning import Plan, plan
-from fedjax_guard.workflow.preparation import Prepared, prepare
+from fedjax_guard.workflow.hosting import hosts
+from fedjax_guard.workflow.hosting.holdings import keep_own
+from fedjax_guard.workflow.preparing.memo import Memo
+from fedjax_guard.workflow.preparing.preparation import Prepared, prepare
+from fedjax_guard.workflow.preparing.searching import narrow
 from fedjax_guard.workflow.private import secrecy
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.results import Result, record
-from fedjax_guard.workflow.searching import narrow
-from fedjax_guard.workflow.store import Compare, Store, open_store
-from fedjax_guard.workflow.training import Trained, train
+from fedjax_guard.workflow.running.one_round import train_once
+from fedjax_guard.workflow.running.training import Trained, train
+from fedjax_guard.workflow.settling.learners import fits_at_once
+from fedjax_guard.workflow.settling.planning import Plan, plan
+from fedjax_guard.workflow.storing.checkpoints import Checkpoints
+from fedjax_guard.workflow.storing.differences import differences
+from fedjax_guard.workflow.storing.fingerprints import Identity, identify
+from fedjax_guard.workflow.storing.results import Result, record
+from fedjax_guard.workflow.storing.store import Compare, Store, open_store
 
 _BEFORE_TRAINING = SECTIONS[: SECTIONS.index(TrainingOptions)]
 

@@ -7,13 +7,13 @@ import numpy as np
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.dealing import Deal, share_out
 from fedjax_guard.workflow.detector import Detector, assemble
-from fedjax_guard.workflow.planning import plan
-from fedjax_guard.workflow.preparation import prepare
+from fedjax_guard.workflow.preparing.dealing import Deal, share_out
+from fedjax_guard.workflow.preparing.preparation import prepare
+from fedjax_guard.workflow.preparing.searching import narrow
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.results import Result, record
-from fedjax_guard.workflow.searching import narrow
+from fedjax_guard.workflow.settling.planning import plan
+from fedjax_guard.workflow.storing.results import Result, record
 from fedjax_guard.workflow.study import fit
 
 _WATCHED_ROWS = 64

@@ -7,8 +7,8 @@ import fedjax_guard
 from fedjax_guard.cli import flags
 from fedjax_guard.cli.main import main
 from fedjax_guard.workflow.config import SECTIONS, Config
-from fedjax_guard.workflow.grid import cross
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.sweeping.grid import cross
 
 GRID = {"attack": "none,sparse_noise", "attackers": "0.5,1"}
 

@@ -6,8 +6,8 @@ import pytest
 import fedjax_guard
 from fedjax_guard import Config
 from fedjax_guard.cli.main import main
-from fedjax_guard.workflow.metering import totals
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.running.metering import totals
 from fedjax_guard.workflow.study import fit
 from fedjax_guard.workflow.tuning import together
 from fedjax_guard.workflow.tuning.options import TuneOptions

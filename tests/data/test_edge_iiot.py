@@ -3,7 +3,7 @@ import pytest
 
 from fedjax_guard import Config, InputError
 from fedjax_guard.data.edge_iiot import PAPER_CLASSES
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 
 HEADER = (
     "frame.time,ip.src_host,arp.opcode,icmp.checksum,tcp.ack_raw,tcp.dstport,mqtt.hdrflags,"

@@ -18,7 +18,7 @@ from fedjax_guard import Config, InputError
 from fedjax_guard.data import archives, nbaiot_files
 from fedjax_guard.data.download import Remote
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 from fedjax_guard.workflow.progress import Progress
 
 DANMINI, ENNIO, SAMSUNG = "Danmini_Doorbell", "Ennio_Doorbell", "Samsung_SNH_1011_N_Webcam"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fedjax_guard import Config, InputError
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 
 HEART = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,target"
 

@@ -3,7 +3,7 @@ import pytest
 
 from fedjax_guard import Config, InputError
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 from fedjax_guard.data.sampling import sample_table
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.streaming import read_batches
-from fedjax_guard.workflow.gathering import recipe_for
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.gathering import recipe_for
+from fedjax_guard.workflow.preparing.loading import load
 
 
 @pytest.fixture

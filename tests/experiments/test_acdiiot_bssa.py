@@ -7,8 +7,8 @@ from experiments.acdiiot_bssa.__main__ import main
 from experiments.acdiiot_bssa.grid import BASELINES, Grid, configs
 from fedjax_guard.cli import flags
 from fedjax_guard.workflow.config import SECTIONS
-from fedjax_guard.workflow.planning import plan
 from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.settling.planning import plan
 
 FLAGS = Path(__file__).parents[2] / "experiments" / "flags"
 

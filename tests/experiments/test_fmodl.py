@@ -6,7 +6,7 @@ import pytest
 import experiments
 from experiments.fmodl.__main__ import main
 from experiments.fmodl.grid import Grid, configs
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.settling.settle import settle
 
 
 def test_the_study_runs_the_whole_method_and_draws_both_curves(flows_csv, small, capsys):

@@ -12,7 +12,7 @@ from experiments.nbaiot.__main__ import main
 from experiments.nbaiot.grid import Grid, configs
 from fedjax_guard.cli import flags
 from fedjax_guard.workflow.config import SECTIONS, Config
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.settling.settle import settle
 
 
 def listed(name):

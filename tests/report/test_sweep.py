@@ -19,9 +19,9 @@ from fedjax_guard.report.sweep import figures, layout
 from fedjax_guard.report.sweep.measures import ACCURACY, BACKDOOR
 from fedjax_guard.report.sweep.terminal import show
 from fedjax_guard.workflow.config import fill
-from fedjax_guard.workflow.grid import cross
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.settling.settle import settle
 from fedjax_guard.workflow.study import Study
+from fedjax_guard.workflow.sweeping.grid import cross
 
 LISTS = {"attack": "none,sparse_noise", "attackers": "0,0.25,0.5", "repair": "none,cells"}
 TRAINED = []

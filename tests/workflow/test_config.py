@@ -1,7 +1,7 @@
 import pytest
 
 from fedjax_guard import Config, InputError
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.settling.settle import settle
 
 
 def test_text_and_values_make_the_same_config():

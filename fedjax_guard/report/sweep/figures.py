@@ -20,7 +20,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from fedjax_guard.report.figures import COLOURS, panel_grid, short
 from fedjax_guard.report.sweep.measures import Measure
 from fedjax_guard.report.sweep.panels import WORST_CASE, Panel
-from fedjax_guard.workflow.axes import label
+from fedjax_guard.workflow.sweeping.axes import label
 
 MOST_PANELS, MOST_ROWS, MOST_COLUMNS, MOST_LINES = 16, 40, 24, 18
 _MOST_SQUARES = 1200

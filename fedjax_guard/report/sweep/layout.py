@@ -11,10 +11,10 @@ from fedjax_guard.report.sweep import figures, tables
 from fedjax_guard.report.sweep.measures import ACCURACY, Measure, measured
 from fedjax_guard.report.sweep.panels import Panel, arrange, defense_name, group, in_effect
 from fedjax_guard.report.tables import Table
-from fedjax_guard.workflow.axes import spell
 from fedjax_guard.workflow.config import AttackOptions
-from fedjax_guard.workflow.grid import Cell, Grid, escape
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.storing.results import Result
+from fedjax_guard.workflow.sweeping.axes import spell
+from fedjax_guard.workflow.sweeping.grid import Cell, Grid, escape
 
 
 def lay_out(grid: Grid, runs: Sequence[Result]) -> Layout:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scipy import special
 
-from fedjax_guard.workflow.grid import Cell
+from fedjax_guard.workflow.sweeping.grid import Cell
 
 
 class Measure(NamedTuple):

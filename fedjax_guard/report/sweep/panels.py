@@ -6,8 +6,8 @@ from typing import Any
 
 from fedjax_guard.report.sweep.measures import Measure
 from fedjax_guard.report.tables import setting
-from fedjax_guard.workflow.axes import label, spell
-from fedjax_guard.workflow.grid import Cell, Grid
+from fedjax_guard.workflow.sweeping.axes import label, spell
+from fedjax_guard.workflow.sweeping.grid import Cell, Grid
 
 WORST_CASE = "worst case"
 

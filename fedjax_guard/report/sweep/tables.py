@@ -13,8 +13,8 @@ from fedjax_guard.report.tables import (
     setting,
     spread_note,
 )
-from fedjax_guard.workflow.axes import label, spell
-from fedjax_guard.workflow.grid import Cell, Grid
+from fedjax_guard.workflow.sweeping.axes import label, spell
+from fedjax_guard.workflow.sweeping.grid import Cell, Grid
 
 
 def cells_table(grid: Grid) -> Table:

@@ -6,7 +6,7 @@ from fedjax_guard.report.sweep import figures, layout, tables
 from fedjax_guard.report.sweep.measures import Measure
 from fedjax_guard.report.tables import NOTHING, Table
 from fedjax_guard.report.terminal import Terminal
-from fedjax_guard.workflow.grid import Grid
+from fedjax_guard.workflow.sweeping.grid import Grid
 
 _MOST_ROWS = 200
 

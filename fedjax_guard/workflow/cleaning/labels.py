@@ -8,7 +8,7 @@ import numpy as np
 from fedjax_guard.defenses.labels.repair import most_rows, repair_labels
 from fedjax_guard.defenses.repairs import Relabelled
 from fedjax_guard.workflow import randomness
-from fedjax_guard.workflow.cohort import round_up
+from fedjax_guard.workflow.preparing.cohort import round_up
 
 _PART_ROWS = 2**16
 

@@ -15,8 +15,8 @@ from fedjax_guard.data.sources import Source
 from fedjax_guard.data.table import Table, find_column
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.gathering import recipe_for, recognise
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.gathering import recipe_for, recognise
+from fedjax_guard.workflow.preparing.loading import load
 
 _TELLING_ROWS = 50_000
 _BYTES_A_CELL = 10

@@ -17,10 +17,10 @@ from fedjax_guard.workflow.cleaning.labels import relabel
 from fedjax_guard.workflow.cleaning.numbers import repair_numbers
 from fedjax_guard.workflow.cleaning.rows import AllRows, read_all
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.preparing.relabelling import with_evidence
+from fedjax_guard.workflow.preparing.screening import CLEAN, SUSPECTED, UNSURE, Finding, judge
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.relabelling import with_evidence
-from fedjax_guard.workflow.screening import CLEAN, SUSPECTED, UNSURE, Finding, judge
-from fedjax_guard.workflow.settle import find_benign
+from fedjax_guard.workflow.settling.settle import find_benign
 
 _STAGES = 4
 

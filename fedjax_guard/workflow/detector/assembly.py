@@ -7,12 +7,13 @@ import jax
 from fedjax_guard.data.cells import key
 from fedjax_guard.defenses import marks, second_look
 from fedjax_guard.models import Variables
-from fedjax_guard.workflow import parts, scoring
+from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.detector.classifier import Classifier
 from fedjax_guard.workflow.detector.record import Detector, Reading
-from fedjax_guard.workflow.preparation import Prepared
-from fedjax_guard.workflow.settle import find_benign
+from fedjax_guard.workflow.preparing.preparation import Prepared
+from fedjax_guard.workflow.running import scoring
+from fedjax_guard.workflow.settling.settle import find_benign
 
 
 def assemble(

@@ -15,7 +15,7 @@ from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.detector import interpolation
 from fedjax_guard.workflow.detector.classifier import Classifier
-from fedjax_guard.workflow.inputs import Inputs
+from fedjax_guard.workflow.preparing.inputs import Inputs
 
 _FEWEST_ROWS, _MOST_ROWS = 256, 1024
 _without_odd_cells = jax.jit(second_look.without_odd_cells)

@@ -23,7 +23,7 @@ from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.detector.classifier import Classifier, blank_variables
 from fedjax_guard.workflow.detector.record import Detector, Reading
-from fedjax_guard.workflow.inputs import Inputs
+from fedjax_guard.workflow.preparing.inputs import Inputs
 
 FORMAT_VERSION = 1
 _DAMAGE = (

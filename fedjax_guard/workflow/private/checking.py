@@ -10,12 +10,12 @@ from fedjax_guard.data import cells
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError, listed
 from fedjax_guard.workflow import parts
-from fedjax_guard.workflow.adapting import Census
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.private.budget import budget
 from fedjax_guard.workflow.private.settling import check_guarantee
 from fedjax_guard.workflow.private.survey import outputs_for, read_public, to_pay
+from fedjax_guard.workflow.settling.adapting import Census
 
 
 def check_on_table(config: Config, table: Table, census: Census) -> None:

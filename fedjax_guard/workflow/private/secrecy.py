@@ -11,9 +11,9 @@ from jaxtyping import PRNGKeyArray
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically
-from fedjax_guard.workflow import hosts
-from fedjax_guard.workflow.checkpoints import Checkpoints
 from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
+from fedjax_guard.workflow.hosting import hosts
+from fedjax_guard.workflow.storing.checkpoints import Checkpoints
 
 _BYTES, _FILE = 32, "secret"
 

@@ -6,7 +6,7 @@ from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config, PrivacyOptions, fill
 from fedjax_guard.workflow.options import as_text
-from fedjax_guard.workflow.server import BASELINES, SCAFFOLDS, WITH_MOMENTUM
+from fedjax_guard.workflow.settling.server import BASELINES, SCAFFOLDS, WITH_MOMENTUM
 
 SAMPLE_RATE = 0.1
 _EPSILON, _DELTA, _MOMENTUM = 3.0, 1e-5, 0.9

@@ -11,7 +11,7 @@ from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.privacy import summaries
 from fedjax_guard.workflow.config import SYNTHETIC, Config
-from fedjax_guard.workflow.loading import with_rows_of
+from fedjax_guard.workflow.preparing.loading import with_rows_of
 from fedjax_guard.workflow.private import budget, secrecy
 
 

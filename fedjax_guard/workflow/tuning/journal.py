@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically
-from fedjax_guard.workflow.axes import Axes
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.plain import plain
+from fedjax_guard.workflow.sweeping.axes import Axes
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.trials import Trial, best, pareto_front
 

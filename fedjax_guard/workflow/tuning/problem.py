@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow.axes import Axes
 from fedjax_guard.workflow.config import SYNTHETIC, Config
-from fedjax_guard.workflow.learners import fits_at_once
-from fedjax_guard.workflow.planning import Plan, plan
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.settle import settle
+from fedjax_guard.workflow.settling.learners import fits_at_once
+from fedjax_guard.workflow.settling.planning import Plan, plan
+from fedjax_guard.workflow.settling.settle import settle
+from fedjax_guard.workflow.sweeping.axes import Axes
 from fedjax_guard.workflow.tuning.flagfile import as_flagfile
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.proposing import optimizer_for

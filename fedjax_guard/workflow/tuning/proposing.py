@@ -8,7 +8,7 @@ import numpy as np
 from fedjax_guard import swarm
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import randomness
-from fedjax_guard.workflow.axes import Axes
+from fedjax_guard.workflow.sweeping.axes import Axes
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.trials import Flags
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow.axes import Axes, label, read_axes
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.sweeping.axes import Axes, label, read_axes
 
 # Each value of these is compiled, or accounted, anew, so a range doubles from rung to rung.
 _COARSE = (

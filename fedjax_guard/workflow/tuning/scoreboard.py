@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow.axes import Axes, spell
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.study import needs
+from fedjax_guard.workflow.sweeping.axes import Axes, spell
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.together import Arena, Outcome
 from fedjax_guard.workflow.tuning.trials import Flags, Trial

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from fedjax_guard.files import atomically
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.fingerprints import Identity, identify
-from fedjax_guard.workflow.planning import plan
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.results import Result
+from fedjax_guard.workflow.settling.planning import plan
+from fedjax_guard.workflow.storing.fingerprints import Identity, identify
+from fedjax_guard.workflow.storing.results import Result
 from fedjax_guard.workflow.study import carry_out, hold_folder
 from fedjax_guard.workflow.tuning.flagfile import as_flagfile
 from fedjax_guard.workflow.tuning.journal import Search, read_journal, write_journal

@@ -3,10 +3,10 @@
 from typing import Any
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow.axes import Axes
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.sameness import idle_options
-from fedjax_guard.workflow.tolerance import caveat
+from fedjax_guard.workflow.settling.tolerance import caveat
+from fedjax_guard.workflow.sweeping.axes import Axes
+from fedjax_guard.workflow.sweeping.sameness import idle_options
 from fedjax_guard.workflow.tuning.ranges import ladder
 from fedjax_guard.workflow.tuning.trials import Flags
 from fedjax_guard.workflow.tuning.validation import Ground

@@ -14,15 +14,15 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from fedjax_guard import federated
 from fedjax_guard.federated import evaluation, mesh
-from fedjax_guard.workflow import scoring
 from fedjax_guard.workflow.compiled import make_room
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.feeding import Feed, feeder, step_size
-from fedjax_guard.workflow.metering import round_usage, totals
-from fedjax_guard.workflow.outset import Outset, set_out
-from fedjax_guard.workflow.participation import is_over
-from fedjax_guard.workflow.preparation import Prepared
-from fedjax_guard.workflow.splitting import Tiers, add_traffic
+from fedjax_guard.workflow.preparing.preparation import Prepared
+from fedjax_guard.workflow.running import scoring
+from fedjax_guard.workflow.running.feeding import Feed, feeder, step_size
+from fedjax_guard.workflow.running.metering import round_usage, totals
+from fedjax_guard.workflow.running.outset import Outset, set_out
+from fedjax_guard.workflow.settling.participation import is_over
+from fedjax_guard.workflow.settling.splitting import Tiers, add_traffic
 
 _MOST_SLOTS, _MOST_STATE_BYTES = 8, 2**27
 

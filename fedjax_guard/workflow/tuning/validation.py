@@ -7,12 +7,12 @@ import numpy as np
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts, randomness
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.dealing import Deal, deal
-from fedjax_guard.workflow.loading import Loaded
-from fedjax_guard.workflow.planning import Plan, plan
-from fedjax_guard.workflow.preparation import Prepared, prepare
+from fedjax_guard.workflow.preparing.dealing import Deal, deal
+from fedjax_guard.workflow.preparing.loading import Loaded
+from fedjax_guard.workflow.preparing.preparation import Prepared, prepare
+from fedjax_guard.workflow.preparing.searching import narrow
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.searching import narrow
+from fedjax_guard.workflow.settling.planning import Plan, plan
 from fedjax_guard.workflow.tuning.trials import Flags
 
 # The table has been vetted, and a candidate is not reported on.

@@ -5,7 +5,7 @@ import pytest
 from fedjax_guard import Config
 from fedjax_guard.data.encoding import fit_encoding
 from fedjax_guard.defenses import repair_labels
-from fedjax_guard.workflow.loading import load
+from fedjax_guard.workflow.preparing.loading import load
 
 ROWS, CLASSES, KEY = 1200, 4, jax.random.key(0)
 

@@ -6,7 +6,7 @@ import pytest
 from fedjax_guard import Config, InputError
 from fedjax_guard.cli import flags
 from fedjax_guard.workflow.config import SECTIONS
-from fedjax_guard.workflow.dealing import deal
+from fedjax_guard.workflow.preparing.dealing import deal
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.tuning.flagfile import as_flagfile
 from fedjax_guard.workflow.tuning.options import TuneOptions

@@ -1,0 +1,102 @@
+"""Clients check their labels against a jury that the server solves from the others' statistics."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from fedjax_guard import elm
+from fedjax_guard.defenses.labels import claims
+from fedjax_guard.defenses.labels.claims import Claim
+from fedjax_guard.defenses.labels.jury import FEWEST_CLIENTS, Jury, convene, second_opinions
+from fedjax_guard.defenses.labels.scores import UNITS
+from fedjax_guard.workflow import randomness
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.preparing.cohort import Cohort
+from fedjax_guard.workflow.preparing.knots import knots
+
+_JURORS = 10
+_BLOCK_ROWS = 4096
+_MOST_OF_A_CLASS = 1024
+
+
+class Overruled(NamedTuple):
+    """The claims that were upheld against a client, and its labels after them."""
+
+    claims: list[Claim]
+    labels: np.ndarray
+
+
+def runs(config: Config, clients: int) -> bool:
+    """Tells whether the cross-check is on, and has clients enough."""
+    return config.cross_check == "elm" and clients >= FEWEST_CLIENTS
+
+
+def cross_check(
+    config: Config, cohort: Cohort, honest: Sequence[int], num_classes: int
+) -> dict[int, Overruled]:
+    """Finds the honest clients that hold a class under another's label.
+
+    Malicious clients check nothing, and send the statistics of the rows that they poisoned.
+    """
+    if not runs(config, len(cohort.names)):
+        return {}
+    random = randomness.generator(config.seed, "cross-check")
+    panels = random.permutation(len(cohort.names)).astype(np.int32) % _JURORS
+    panel_of_row = panels.repeat(cohort.sizes)
+    layer = elm.random_layer(randomness.key(config.seed, "jury"), knots(config, cohort), UNITS)
+
+    def summarize(rows: np.ndarray, labels: np.ndarray) -> elm.Statistics:
+        """Sums over a random block of the rows, in which the classes are as even as they can be."""
+        rows = _even_sample(random.permutation(rows), labels)
+        block, real = np.resize(rows, _BLOCK_ROWS), np.arange(_BLOCK_ROWS) < len(rows)
+        sums = elm.summarize(
+            layer, cohort.features[block], labels[block], num_classes, row_mask=real
+        )
+        return jax.device_get(sums)
+
+    sent = [
+        summarize(np.flatnonzero(panel_of_row == panel), cohort.labels) for panel in range(_JURORS)
+    ]
+    jury = jax.device_get(convene(layer, jax.tree.map(lambda *each: np.stack(each), *sent)))
+
+    def consult(rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        blocks = np.resize(rows, (-(-len(rows) // _BLOCK_ROWS), _BLOCK_ROWS))
+        inputs = cohort.features, cohort.labels, panel_of_row
+        heard = [
+            np.asarray(second_opinions(jury, *(each[block] for each in inputs), allowed))
+            for block in blocks
+        ]
+        return np.concatenate(heard)[: len(rows)]
+
+    anything = np.ones((num_classes, num_classes), bool)
+    opinions, overruled = consult(np.arange(len(cohort.labels)), anything), {}
+    for client in (c for c in honest if cohort.sizes[c] >= claims.FEWEST_ROWS):
+        rows = cohort.starts[client] + np.arange(cohort.sizes[client])
+        counts, others = np.zeros(anything.shape, int), _without(jury, panels[client])
+        np.add.at(counts, (cohort.labels[rows], opinions[rows]), 1)
+        upheld, allowed = [], ~anything
+        for claim in claims.raised(counts):
+            disputed = rows[(cohort.labels[rows] == claim.label) & (opinions[rows] == claim.truth)]
+            sums = summarize(disputed, opinions)
+            if claims.upheld(
+                others, claim, np.asarray(sums.cross).sum(axis=1) / sums.counts.sum().item()
+            ):
+                upheld.append(claim)
+                allowed[claim.label, claim.truth] = True
+        if upheld:
+            overruled[client] = Overruled(upheld, consult(rows, allowed))
+    return overruled
+
+
+def _even_sample(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Takes the first rows of each class, in turns, until a block is full."""
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    turns = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
+    chosen = np.argsort(turns, kind="stable")[:_BLOCK_ROWS]
+    return rows[chosen[turns[chosen] < _MOST_OF_A_CLASS]]
+
+
+def _without(jury: Jury, juror: int) -> Jury:
+    return jury._replace(knows=jury.knows & (np.arange(_JURORS) != juror)[:, None])

@@ -1,0 +1,100 @@
+"""Clients screen their own rows, and the server gives each a verdict."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from fedjax_guard.defenses import cells, peers
+from fedjax_guard.defenses.cells import Evidence, Screen
+from fedjax_guard.rows import Rows
+from fedjax_guard.workflow import randomness
+from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients
+from fedjax_guard.workflow.preparing.memo import Memo
+
+SUSPECTED, CLEAN, UNSURE, UNCHECKED = "suspected", "clean", "cannot tell", "not checked"
+_SPARE_ROWS = 40_000
+
+
+class Finding(NamedTuple):
+    """What the defences make of one client.
+
+    Attributes:
+        verdict: `suspected`, `clean`, `cannot tell` or `not checked`.
+        reason: Why, in words.
+        score: The evidence's score, to be read against the gate.
+    """
+
+    verdict: str
+    reason: str
+    score: float | None = None
+
+
+def screen(
+    config: Config, cohort: Cohort, columns: Sequence[str], honest: Sequence[int], memo: Memo | None
+) -> tuple[list[Finding], list[Screen]]:
+    """Gives each client's finding, and its screen with the server's verdict in it.
+
+    Args:
+        config: The run.
+        cohort: The scaled rows.
+        columns: The names of the number columns.
+        honest: The clients that do as they are asked. The others report nothing.
+        memo: Earlier runs' screens.
+    """
+    count = len(cohort.names)
+    if config.privacy not in (None, "none") and config.repair == "none":
+        return [Finding(UNCHECKED, "under privacy, its rows are not screened")] * count, []
+    if config.defenses == "none" or not columns:
+        why = "the defences are off" if columns else "there are no number columns"
+        return [Finding(UNCHECKED, why)] * count, []
+
+    key = randomness.key(config.seed, "screen")
+    findings = [Finding(UNSURE, "no evidence: too few rows to model, or none sent")] * count
+    large = [client for client in honest if cohort.sizes[client] >= cells.fewest_rows(len(columns))]
+    reports = dict(at_clients(_screen, cohort, large, key, memo=memo, spare_rows=_SPARE_ROWS))
+    sample, _ = reports[large[0]] if large else jax.eval_shape(_screen, key, cohort.rows(0))
+    screens = [jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), sample)] * count
+    if not large:
+        return findings, screens
+
+    tails = jax.tree.map(lambda *each: np.stack(each), *(tails for _, tails in reports.values()))
+    # Under a linear scaler, traffic that is merely different has wild cells too.
+    comparable = config.scaler == "quantile" or config.partition == "iid"
+    odd = np.asarray(peers.odd_columns(tails)) & comparable
+    for (client, (own, _)), marks in zip(reports.items(), odd, strict=True):
+        findings[client] = judge(own.evidence, [columns[i] for i in marks.nonzero()[0].tolist()])
+        suspected = np.array(findings[client].verdict == SUSPECTED)
+        screens[client] = own._replace(evidence=own.evidence._replace(suspected=suspected))
+    return findings, screens
+
+
+def with_charge(finding: Finding, charge: str | None) -> Finding:
+    """Adds what another defence holds against a client, if anything."""
+    if charge is None:
+        return finding
+    reason = f"{finding.reason}; {charge}" if finding.verdict == SUSPECTED else charge
+    return finding._replace(verdict=SUSPECTED, reason=reason)
+
+
+def _screen(_: PRNGKeyArray, rows: Rows) -> tuple[Screen, peers.Tails]:
+    screen = cells.screen_cells(rows.numbers, rows.mask)
+    return screen, peers.tails(rows.numbers, rows.mask)
+
+
+def judge(evidence: Evidence, odd_columns: list[str]) -> Finding:
+    """Puts the evidence of a table's cells, and the columns unlike its peers', into a verdict."""
+    score = float(evidence.score)
+    if evidence.suspected:
+        why = f"in three columns of four, {score:.1%} of cells or more do not fit their row"
+        return Finding(SUSPECTED, why, score)
+    if odd_columns:
+        more = f" and {len(odd_columns) - 3} more" if len(odd_columns) > 3 else ""
+        why = f"far more wild cells than its peers in {', '.join(odd_columns[:3])}{more}"
+        return Finding(SUSPECTED, why, score)
+    if not evidence.conclusive:
+        return Finding(UNSURE, "too few rows or number columns to rule noise out", score)
+    return Finding(CLEAN, "no sign of noise in its cells", score)

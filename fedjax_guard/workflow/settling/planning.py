@@ -1,0 +1,195 @@
+"""Checks every config of a study against its data, before anything trains."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import optax
+
+from fedjax_guard.data.encoding import note_on_categories
+from fedjax_guard.data.partition_files import save_partition
+from fedjax_guard.data.table import Table
+from fedjax_guard.defenses import Repair
+from fedjax_guard.errors import InputError
+from fedjax_guard.models.adapter import is_flax
+from fedjax_guard.workflow import parts
+from fedjax_guard.workflow.blame import blaming
+from fedjax_guard.workflow.config import ClientOptions, Config, DataOptions, fill
+from fedjax_guard.workflow.hosting import hosts
+from fedjax_guard.workflow.options import as_text
+from fedjax_guard.workflow.preparing.dealing import Deal, deal
+from fedjax_guard.workflow.preparing.loading import Loaded, load
+from fedjax_guard.workflow.preparing.repairing import build_repair
+from fedjax_guard.workflow.preparing.vetting import vet
+from fedjax_guard.workflow.private.checking import check_on_table
+from fedjax_guard.workflow.private.dealing import by_owner
+from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.running.profiles import profile_of
+from fedjax_guard.workflow.settling.adapting import (
+    Census,
+    may_read_rows,
+    note_on_rare,
+    note_on_second_look,
+    settle_on_rows,
+    take_census,
+)
+from fedjax_guard.workflow.settling.adversary import settle_attackers
+from fedjax_guard.workflow.settling.learners import fits_at_once, settle_at_once
+from fedjax_guard.workflow.settling.settle import settle, settle_with
+from fedjax_guard.workflow.settling.sizing import check_memory
+from fedjax_guard.workflow.settling.splitting import check_edge_servers
+from fedjax_guard.workflow.settling.tolerance import caveat, settle_rule
+
+
+class Plan(NamedTuple):
+    """A run that is ready to start: its name, its settled config and its table."""
+
+    name: str
+    config: Config
+    loaded: Loaded
+
+
+def plan(
+    configs: Mapping[str, Config],
+    data: Any,
+    progress: Progress,
+    *,
+    load: Callable[[Config, Any, Progress], Loaded] = load,
+    deal: Callable[[Config, Table], Deal] = deal,
+) -> list[Plan]:
+    """Reads each table once, and settles and checks each config against it."""
+    if not configs:
+        raise InputError("A study needs at least one config.")
+    settled = {}
+    for name, config in configs.items():
+        with blaming(name, len(configs)):
+            settled[name] = settle(config)
+
+    tables: dict[tuple, Loaded] = {}
+    vetted: dict[tuple, Loaded] = {}
+    censuses: dict[tuple, Census] = {}
+    plans, caveats, said = list[Plan](), [], set()
+
+    def say(*notes: str | None) -> None:
+        for note in filter(None, notes):
+            if note not in said:
+                said.add(note)
+                progress.note(note)
+
+    def census(config: Config, table: Table) -> Census:
+        if (key := (config.values(DataOptions, ClientOptions), id(table))) not in censuses:
+            censuses[key] = take_census(table, deal(config, table).partition)
+        return censuses[key]
+
+    for name, config in settled.items():
+        if (
+            key := (
+                config.values(DataOptions),
+                may_read_rows(config),
+                config.guaranteed,
+                by_owner(config),
+            )
+        ) not in tables:
+            tables[key] = load(config, data, progress)
+            say(*tables[key].table.notes)
+        with blaming(name, len(configs)):
+            config = fill(config, **tables[key].settled)
+            if (dealing := (key, config.values(ClientOptions), config.benign)) not in vetted:
+                vetted[dealing] = vet(config, tables[key])
+            table = vetted[dealing].table
+            say(*table.notes, _describe(table))
+            config, found = _settle_on(configs[name], config, table, census)
+        if not plans and may_read_rows(config):
+            say(note_on_rare(table.labels.names, found.counts), note_on_categories(table))
+        unguarded = note_on_second_look(configs[name], config)
+        plans.append(Plan(name, config, vetted[dealing].noting(unguarded)))
+        caveats += [unguarded, caveat(config, len(found.clients))]
+        if configs[name].epsilon and config.privacy == "none":
+            caveats.append("--epsilon does not apply to --privacy=none: that run is not private.")
+        if configs[name].attackers not in (None, config.attackers):
+            caveats.append(
+                f"--attackers={configs[name].attackers} became {config.attackers:.4g}: only whole "
+                f"clients of the {len(found.clients):,} can forge updates."
+            )
+
+    say(_adapted(configs, plans), *caveats, *_save_partitions(plans))
+    if any(each.config.split == "time" and not each.config.time_column for each in plans):
+        say("With no --time_column, --split=time takes the rows to be in time order.")
+    return plans
+
+
+def _settle_on(
+    given: Config, config: Config, table: Table, census: Callable[[Config, Table], Census]
+) -> tuple[Config, Census]:
+    """Settles what depends on the table, and refuses what cannot run on it."""
+    config, classes = settle_with(config, table), table.labels.names
+    clients = len(census(config, table).clients)
+    config = settle_rule(settle_attackers(config, table, clients), clients)
+    found = census(config, table)  # a rule may take root rows from the clients
+    config = settle_at_once(config, table, clients)
+    check_edge_servers(config, clients)
+    if config.split_learning == "v2":
+        hosts.require_one("--split_learning=v2, in which the clients train in turn,")
+    _check_parts(config, classes)
+    if config.device_profile:
+        profile_of(config, found.clients)
+    config = settle_on_rows(given, config, found)
+    check_memory(config, found, len(table))
+    check_on_table(config, table, found)
+    return config, found
+
+
+def _check_parts(config: Config, classes: Sequence[str]) -> None:
+    """Builds each part once, so that a user's own fails here and not halfway through a study."""
+    if parts.find("repair", str(config.repair)):
+        repair = build_repair(config, classes)
+        parts.require_type(repair, Repair, "repair", config.repair)
+    if not fits_at_once(config, len(classes)):
+        model = parts.build("model", config, num_classes=len(classes))
+        duty = "be a Flax module's class, or return a module or a scikit-learn classifier"
+        parts.require(is_flax(model), "model", config.model, duty)
+    for kind in ("optimizer", "server_optimizer"):
+        try:
+            optimizer = parts.find(kind, getattr(config, kind))(1.0)
+        except TypeError:
+            optimizer = None
+        sound = isinstance(optimizer, optax.GradientTransformation)
+        parts.require(
+            sound, kind, getattr(config, kind), "map a learning rate to an Optax optimiser"
+        )
+
+
+def _describe(table: Table) -> str:
+    return (
+        f"Using {len(table):,} rows of {table.source}: {len(table.names):,} number columns, "
+        f"{len(table.text):,} text columns, {len(table.labels.names):,} classes."
+    )
+
+
+def _adapted(configs: Mapping[str, Config], plans: Sequence[Plan]) -> str | None:
+    adapted = [
+        f"--{option}={as_text(value)}"
+        for option, value in vars(plans[0].config).items()
+        if value is not None
+        and all(getattr(given, option) is None for given in configs.values())
+        and all(getattr(each.config, option) == value for each in plans)
+    ]
+    return f"Unset options became {' '.join(adapted)}" if adapted else None
+
+
+def _save_partitions(plans: Sequence[Plan]) -> list[str]:
+    """Writes each file that `--save_partition` names, once all runs that name it agree."""
+    wanted: dict[str, Plan] = {}
+    for each in (each for each in plans if each.config.save_partition):
+        first = wanted.setdefault(path := str(each.config.save_partition), each)
+        if len({one.config.values(DataOptions, ClientOptions) for one in (first, each)}) > 1:
+            raise InputError(
+                f"--save_partition={path} holds one partition, but {first.name} and {each.name} "
+                "deal their rows differently."
+            )
+    if not hosts.is_first():
+        return []
+    for path, (_, config, loaded) in wanted.items():
+        test_rows, partition, _ = deal(config.replace(root_rows=None), loaded.table)
+        save_partition(Path(path).expanduser(), loaded.table, partition, test_rows)
+    return [f"Wrote the partition to {path}." for path in wanted]

@@ -1,0 +1,1 @@
+"""What a run leaves behind: its record, its name, its folder and its checkpoints."""

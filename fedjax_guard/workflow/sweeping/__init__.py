@@ -1,0 +1,1 @@
+"""Crosses lists of flags into the runs of a sweep."""
