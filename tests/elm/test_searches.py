@@ -53,6 +53,6 @@ def test_tuning_reports_the_precision_that_its_settings_reach(halves):
     tuned = elm.tune(KEY, *halves, 3, optimizer=swarm.aoa(3), steps=2, widths=(32,))
     predictions = elm.predict(elm.fit(KEY, *training, 3, **tuned.settings), features)
     assert tuned.precision == pytest.approx(
-        precision_score(labels, predictions, average="weighted")
+        precision_score(labels, np.asarray(predictions), average="weighted")
     )
     assert tuned.precision >= tuned.history.max()
