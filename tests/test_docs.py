@@ -10,6 +10,7 @@ PAGES = sorted(page.name for page in ROOT.glob("docs/*.md") if "```python" in pa
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.usefixtures("flows_csv")
 def test_the_examples_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert any("assert" in block for block in blocks)
@@ -29,7 +30,7 @@ def test_every_link_in_the_docs_leads_somewhere():
             assert target.exists(), f"{page.name}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert anchor in [h.replace("`", "").replace(" ", "-") for h in headings], anchor
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_api_reference_is_what_the_docstrings_give():

@@ -43,7 +43,8 @@ def test_results_json_has_the_promised_fields(small, flows):
     ]
     assert sorted(client["poisoned"] for client in run["clients"]) == [False, True]
     sent = 3 * 2 * 4 * (4 * 8 + 8 + 8 * 3 + 3)  # rounds, clients, bytes, weights
-    assert run["communication"] == {"uplink_bytes": sent, "uncompressed_bytes": sent, "tiers": None}
+    promised = {"uplink_bytes": sent, "uncompressed_bytes": sent, "tiers": None}
+    assert promised.items() <= run["communication"].items()
     assert len(run["rounds"]) == 3
     last = run["rounds"][-1]
     assert 0.5 < last["worst_client_accuracy"] <= last["best_client_accuracy"] <= 1

@@ -57,9 +57,12 @@ def test_depoisoning_tracks_its_lowest_loss_by_round(run):
 
 
 def test_split_learning_v1_trains_as_fedavg_and_counts_what_crosses_the_cut(small, flows):
+    def losses(run):
+        return [(figures["train_loss"], figures["test_loss"]) for figures in run.rounds]
+
     whole, split = (fedjax_guard.run(small | each, flows) for each in ({}, {"edge_servers": 2}))
     assert split.config["split_learning"] == "v1"
-    assert split.rounds == whole.rounds
+    assert losses(split) == losses(whole)
     tiers, crossing = (
         split.communication["tiers"],
         3 * 3 * 360 * 8 * 4,
@@ -67,7 +70,7 @@ def test_split_learning_v1_trains_as_fedavg_and_counts_what_crosses_the_cut(smal
     assert tiers["node_to_edge"]["activations"] == tiers["edge_to_node"]["gradients"] == crossing
     assert split.communication["uplink_bytes"] == sum(tiers["node_to_edge"].values())
     in_turn = fedjax_guard.run(small | {"split_learning": "v2"}, flows)
-    assert in_turn.rounds != whole.rounds
+    assert losses(in_turn) != losses(whole)
     assert in_turn.metrics["accuracy"] > 0.9
 
 

@@ -118,10 +118,10 @@ def test_a_write_that_fails_leaves_the_last_checkpoint(caplog):
 
 def test_a_full_disk_is_named_before_anything_is_written(monkeypatch):
     checkpoints = Checkpoints(Path("kept"), 0)
-    checkpoints.save(1, np.ones(3), {})
+    checkpoints.save(1, [np.ones(3)], {})
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: (2**30, 2**30, 4096))
     with pytest.raises(OSError, match="the last one stands: No space left"):
-        checkpoints.save(2, np.ones(3), {})
+        checkpoints.save(2, [np.ones(3)], {})
     assert checkpoints.rounds_done == 1
 
 
