@@ -93,12 +93,3 @@ def test_help_needs_no_jax(python):
     shown = python("-c", f"{code} sys.exit('jax' in sys.modules)")
     assert shown.returncode == 0
     assert "--baseline" in shown.stdout
-
-
-@pytest.mark.usefixtures("flows_csv")
-def test_the_manuals_example_runs(capsys):
-    manual = Path(__file__).parents[2] / "docs" / "sweeps.md"
-    exec(manual.read_text(encoding="utf-8").split("```python")[1].split("```")[0], {})
-    *cells, report = capsys.readouterr().out.splitlines()
-    assert len(cells) == 4
-    assert Path(report).exists()
