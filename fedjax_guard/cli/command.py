@@ -1,6 +1,5 @@
 """The frame of every command: help, flags, settings, and errors without tracebacks."""
 
-import dataclasses
 import gc
 import os
 import shlex
@@ -44,10 +43,9 @@ def execute(
             print(f"{usage.strip()}\n\n{flags.describe(sections)}", flush=True)
             return 0
         given: dict[str, Any] = flags.parse(arguments, sections)
-        names = [field.name for field in dataclasses.fields(joining.HostOptions)]
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         use_all_cores()
-        joining.join_hosts(**{name: given.pop(name) for name in names if name in given})
+        joining.join_hosts(**flags.take(given, joining.HostOptions))
         sys.path.append(str(Path.cwd()))  # for a user's module:name
         act(given, f"{program} {shlex.join(arguments)}".strip())
     except InputError as error:

@@ -3,6 +3,7 @@
 import dataclasses
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from absl import flags
 
@@ -36,6 +37,12 @@ def parse(arguments: Sequence[str], sections: Sequence[type]) -> dict[str, str]:
     if stray:
         raise InputError(f"{stray[0]}: unexpected argument. Flags are written --name=value.")
     return {name: text for name, text in values.flag_values_dict().items() if text is not None}
+
+
+def take(given: dict[str, Any], section: type) -> dict[str, Any]:
+    """Removes one section's flags from those that are set, and gives them."""
+    names = (field.name for field in dataclasses.fields(section))
+    return {name: given.pop(name) for name in names if name in given}
 
 
 def require(given: dict[str, str], *names: str) -> None:

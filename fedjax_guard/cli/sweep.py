@@ -1,8 +1,8 @@
 """`fedjax-guard sweep`: lists of flags crossed, with one report that compares the runs."""
 
-import dataclasses
 from typing import Any
 
+from fedjax_guard.cli.flags import take
 from fedjax_guard.workflow.sweeping.axes import SweepOptions
 
 USAGE = """usage: fedjax-guard sweep [--flag=value,value,... ...]
@@ -14,7 +14,7 @@ flag that is a list in `train` is one value here too. The same command resumes a
 
 def sweep(given: dict[str, Any], command: str) -> None:
     """Runs the grid that the flags give, and prints its tables."""
-    options = {f.name: given.pop(f.name, None) for f in dataclasses.fields(SweepOptions)}
+    options = take(given, SweepOptions)
 
     from fedjax_guard import api
     from fedjax_guard.report.sweep.terminal import show

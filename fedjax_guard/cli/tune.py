@@ -1,8 +1,8 @@
 """`fedjax-guard tune`: a search for the training options, and its winner's run."""
 
-import dataclasses
 from typing import Any
 
+from fedjax_guard.cli.flags import take
 from fedjax_guard.workflow.tuning.options import TuneOptions
 
 USAGE = """usage: fedjax-guard tune [--flag=value --flag=low..high --flag=value,value ...]
@@ -15,8 +15,7 @@ the winner, and writes it as a flagfile for `train`. The same command resumes a 
 
 def tune(given: dict[str, Any], command: str) -> None:
     """Runs the search that the flags give, and prints its tables."""
-    names = [field.name for field in dataclasses.fields(TuneOptions) if field.name in given]
-    options = {name: given.pop(name) for name in names}
+    options = take(given, TuneOptions)
 
     from fedjax_guard import api
     from fedjax_guard.report import tables, tuning
