@@ -1,25 +1,19 @@
 """Runs named configs that share a folder, their data, their repairs and their compiled code."""
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import special
-
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.compiled import make_room
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
-from fedjax_guard.workflow.detector import assemble, storage
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.hosting.holdings import keep_own
 from fedjax_guard.workflow.preparing.memo import Memo
 from fedjax_guard.workflow.preparing.preparation import Prepared, prepare
 from fedjax_guard.workflow.preparing.searching import narrow
-from fedjax_guard.workflow.private import secrecy
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running.one_round import train_once
 from fedjax_guard.workflow.running.training import Trained, train
@@ -28,7 +22,9 @@ from fedjax_guard.workflow.settling.planning import Plan, plan
 from fedjax_guard.workflow.storing.checkpoints import Checkpoints
 from fedjax_guard.workflow.storing.differences import differences
 from fedjax_guard.workflow.storing.fingerprints import Identity, identify
-from fedjax_guard.workflow.storing.results import Result, record
+from fedjax_guard.workflow.storing.results import Result
+from fedjax_guard.workflow.storing.saving import discard_secret, save_run
+from fedjax_guard.workflow.storing.secret import keep_secret, recall_secret
 from fedjax_guard.workflow.storing.store import Compare, Store, open_store
 
 _BEFORE_TRAINING = SECTIONS[: SECTIONS.index(TrainingOptions)]
@@ -62,33 +58,20 @@ def hold_folder(
 def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
     """Runs the plans that the store lacks. Consumes `plans`, so that their tables can be freed."""
     names = [each.name for each in plans]
-    _discard_spent_secrets(store, plans)
+    for number, each in enumerate(plans):
+        if _is_finished(each, store):  # it may have been stopped just before it did this
+            discard_secret(store, number, each.config)
     plans[:] = [each for each in plans if not _is_finished(each, store)]
     if held := len(names) - len(plans):
         progress.note(f"{store.folder} already holds {held} of {len(names)} runs.")
     for name, config, source, prepared in _prepared(store, plans, names, progress):
-        number, classes = names.index(name), source["classes"]
+        number = names.index(name)
         checkpoints = store.checkpoints(number, config.checkpoint_seconds)
         if done := checkpoints.rounds_done:
             progress.note(f"{name} carries on from round {done:,} of {config.rounds:,}.")
         show = functools.partial(_show_round, progress, _title(name, names), config.rounds)
-        trained = fit(config, prepared, classes, show, checkpoints)
-        scores = {
-            "classes": np.array(classes),
-            "rows": prepared.test_rows,
-            "labels": prepared.test_labels,
-            "probabilities": special.softmax(trained.logits, axis=1),
-        }
-        settled = config.replace(out=store.folder)
-        result = record(name, settled, source, prepared, trained, f"scores/{number}.npz")
-        resolved = config.replace(label=source["label"])  # the flag may give only its position
-        if detector := assemble(resolved, prepared, classes, trained.variables):
-            result = dataclasses.replace(result, detector_file=f"detectors/{number}.npz")
-            if hosts.is_first():
-                storage.save(detector, store.folder / str(result.detector_file))
-        store.add(result, scores)
-        if prepared.survey:
-            checkpoints.discard()  # and the secret with them
+        trained = fit(config, prepared, source["classes"], show, checkpoints)
+        save_run(store, number, name, config, source, prepared, trained)
         del prepared  # so that two runs' rows are never held at once
     return Study(store.folder, [store.runs[name] for name in names])
 
@@ -122,13 +105,6 @@ def _is_finished(plan: Plan, store: Store) -> bool:
     return stored is not None and stored.config["rounds"] == plan.config.rounds
 
 
-def _discard_spent_secrets(store: Store, plans: list[Plan]) -> None:
-    """A private run may have been stopped between storing its result and deleting its secret."""
-    for number, each in enumerate(plans):
-        if each.config.privacy != "none" and _is_finished(each, store):
-            store.checkpoints(number, each.config.checkpoint_seconds).discard()
-
-
 def _prepared(
     store: Store, plans: list[Plan], names: list[str], progress: Progress
 ) -> Iterator[tuple[str, Config, dict[str, Any], Prepared]]:
@@ -140,7 +116,7 @@ def _prepared(
         private = config.privacy != "none"  # two runs must never share a secret
         checkpoints = store.checkpoints(names.index(name), config.checkpoint_seconds)
         if private or needs(config) != key:
-            secret = secrecy.recall(checkpoints) if private else None
+            secret = recall_secret(checkpoints, config.noise_seed) if private else None
             key, prepared = needs(config), None
             prepared = narrow(
                 config, prepare(config, table, memo, secret=secret), len(source["classes"])
@@ -148,7 +124,7 @@ def _prepared(
             prepared = keep_own(prepared)
         assert prepared is not None
         if prepared.survey:
-            secrecy.keep(prepared.survey.secret, checkpoints)
+            keep_secret(checkpoints, prepared.survey.secret, config.noise_seed)
         del table  # the last run has no more use for it
         yield name, config, source, prepared
 

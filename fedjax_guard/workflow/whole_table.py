@@ -25,7 +25,7 @@ def train_on_all(config: Config, data: Any) -> tuple[Detector, Result]:
     classes = source["classes"]
     prepared = narrow(config, prepare(config, table, dealt=_deal_all(config, table)), len(classes))
     trained = fit(config, prepared, classes)
-    if (detector := assemble(config, prepared, classes, trained.variables)) is None:
+    if (detector := assemble(config, prepared, classes, trained)) is None:
         raise InputError(
             f"--model={config.model} with --algorithm={config.algorithm} is a baseline, which "
             "makes no detector."

@@ -13,16 +13,17 @@ from fedjax_guard.workflow.detector.classifier import Classifier
 from fedjax_guard.workflow.detector.record import Detector, Reading
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.running import scoring
+from fedjax_guard.workflow.running.training import Trained
 from fedjax_guard.workflow.settling.settle import find_benign
 
 
 def assemble(
-    config: Config, prepared: Prepared, classes: Sequence[str], variables: Variables | None
+    config: Config, prepared: Prepared, classes: Sequence[str], trained: Trained
 ) -> Detector | None:
     """Gives None for the baselines that have no one set of weights: scikit-learn's, and `local`."""
-    if variables is None or config.algorithm == "local":
+    if trained.variables is None or config.algorithm == "local":
         return None
-    cells, limits = scoring.shared_cell_model(config, prepared.cohort), None
+    cells, limits = trained.cells, None
     guard = "none" if cells is None else str(config.backdoor_guard)
     benign = config.benign
     if prepared.survey:  # a class that is withheld must leave no trace, not even as the benign one
@@ -38,7 +39,7 @@ def assemble(
         benign=benign,
         reading=Reading.of(config),
         inputs=prepared.inputs,
-        classifier=_classifier(config, len(classes), jax.device_get(variables)),
+        classifier=_classifier(config, len(classes), jax.device_get(trained.variables)),
         backdoor_guard=guard,
         cells=jax.device_get(cells),
         limits=limits,

@@ -9,13 +9,10 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from fedjax_guard.data.table import Table
-from fedjax_guard.errors import InputError
-from fedjax_guard.files import atomically
 from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
 from fedjax_guard.workflow.hosting import hosts
-from fedjax_guard.workflow.storing.checkpoints import Checkpoints
 
-_BYTES, _FILE = 32, "secret"
+SECRET_BYTES = 32
 
 
 def draw(config: Config, table: Table) -> bytes:
@@ -27,31 +24,11 @@ def draw(config: Config, table: Table) -> bytes:
 
     def make() -> str:
         if config.noise_seed is None:
-            return secrets.token_hex(_BYTES)
+            return secrets.token_hex(SECRET_BYTES)
         options = [item for item in vars(config).items() if item[0] not in NO_BEARING_ON_RESULTS]
         return hashlib.sha256(repr((options, table.digest())).encode()).hexdigest()
 
     return bytes.fromhex(hosts.from_first(make))
-
-
-def keep(secret: bytes, checkpoints: Checkpoints) -> None:
-    """Leaves the secret with a run's checkpoints, in a folder that only its owner can read."""
-    if hosts.is_first():
-        checkpoints.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with atomically(checkpoints.folder / _FILE) as scratch:
-            scratch.write_bytes(secret)
-
-
-def recall(checkpoints: Checkpoints) -> bytes | None:
-    """Gives the secret of a stopped run. With another, its summaries would be paid for twice."""
-
-    def read() -> str:
-        path = checkpoints.folder / _FILE
-        if not path.is_file() or len(secret := path.read_bytes()) != _BYTES:
-            raise InputError(f"{path}: missing or damaged, so the run cannot resume. Start anew.")
-        return secret.hex()
-
-    return bytes.fromhex(hosts.from_first(read)) if checkpoints.rounds_done else None
 
 
 def generator(secret: bytes, purpose: str) -> np.random.Generator:

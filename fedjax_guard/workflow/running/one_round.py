@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from fedjax_guard import elm, federated, models
+from fedjax_guard.defenses.cell_model import CellModel
 from fedjax_guard.elm.statistics import packed_size
 from fedjax_guard.errors import InputError
 from fedjax_guard.federated.evaluation import Evaluation
@@ -39,6 +40,7 @@ class _Fitted(NamedTuple):
     charges: Sequence[str | None] = ()
     tuning: dict[str, Any] | None = None
     variables: models.Variables | None = None
+    cells: CellModel | None = None
 
 
 def train_once(
@@ -68,6 +70,7 @@ def train_once(
         seconds=time.perf_counter() - started,
         tuning=fitted.tuning,
         variables=fitted.variables,
+        cells=fitted.cells,
     )
 
 
@@ -99,6 +102,7 @@ def _fit_elm(config: Config, prepared: Prepared, classes: Sequence[str]) -> _Fit
         charges=charges,
         tuning=tuning,
         variables=variables,
+        cells=guard,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fedjax_guard import federated
 from fedjax_guard.defenses.audit import Audit
+from fedjax_guard.defenses.cell_model import CellModel
 from fedjax_guard.federated import evaluation, mesh, retuning
 from fedjax_guard.models import Variables
 from fedjax_guard.workflow.config import Config
@@ -38,6 +39,7 @@ class Trained(NamedTuple):
         tuning: The record of the search for the ELM's settings, if there was one.
         tiers: Under split learning, the bytes on each link.
         variables: The last model's.
+        cells: The second look's cell model, if that guard is on.
         extended_after: The rounds after which a command asked for more, if any did.
     """
 
@@ -52,6 +54,7 @@ class Trained(NamedTuple):
     tuning: dict[str, Any] | None = None
     tiers: Tiers | None = None
     variables: Variables | None = None
+    cells: CellModel | None = None
     extended_after: list[int] | None = None
 
 
@@ -74,12 +77,11 @@ def train(
     engine, state, key, model, _, first, meter = outset
     if checkpoints and checkpoints.rounds_done:
         state = ledger.resume(checkpoints, state)
-    scorer = functools.partial(
-        scoring.scorer,
-        outset.scored,
-        guard=scoring.shared_cell_model(config, cohort),
-        benign=scoring.guarded_class(config, classes),
+    cells, benign = (
+        scoring.shared_cell_model(config, cohort),
+        scoring.guarded_class(config, classes),
     )
+    scorer = functools.partial(scoring.scorer, outset.scored, guard=cells, benign=benign)
     whole = prepared.test_features, prepared.test_labels
     test = scoring.for_rounds(config, whole)
     triggered = prepared.triggered and scoring.for_rounds(config, prepared.triggered)
@@ -142,6 +144,7 @@ def train(
         seconds=ledger.seconds,
         tiers=ledger.tiers,
         variables=state.variables,
+        cells=cells,
         extended_after=ledger.extended_after or None,
     )
 

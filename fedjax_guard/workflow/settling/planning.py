@@ -16,13 +16,10 @@ from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.blame import blaming
 from fedjax_guard.workflow.config import ClientOptions, Config, DataOptions, fill
 from fedjax_guard.workflow.hosting import hosts
-from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.preparing.dealing import Deal, deal
 from fedjax_guard.workflow.preparing.loading import Loaded, load
 from fedjax_guard.workflow.preparing.repairing import build_repair
-from fedjax_guard.workflow.preparing.vetting import vet
 from fedjax_guard.workflow.private.checking import check_on_table
-from fedjax_guard.workflow.private.dealing import by_owner
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running.profiles import profile_of
 from fedjax_guard.workflow.settling.adapting import (
@@ -31,14 +28,15 @@ from fedjax_guard.workflow.settling.adapting import (
     note_on_rare,
     note_on_second_look,
     settle_on_rows,
-    take_census,
 )
 from fedjax_guard.workflow.settling.adversary import settle_attackers
 from fedjax_guard.workflow.settling.learners import fits_at_once, settle_at_once
+from fedjax_guard.workflow.settling.notes import Notes, caveats, note_on_table, note_on_unset
 from fedjax_guard.workflow.settling.settle import settle, settle_with
 from fedjax_guard.workflow.settling.sizing import check_memory
 from fedjax_guard.workflow.settling.splitting import check_edge_servers
-from fedjax_guard.workflow.settling.tolerance import caveat, settle_rule
+from fedjax_guard.workflow.settling.tables import Tables
+from fedjax_guard.workflow.settling.tolerance import settle_rule
 
 
 class Plan(NamedTuple):
@@ -65,78 +63,46 @@ def plan(
         with blaming(name, len(configs)):
             settled[name] = settle(config)
 
-    tables: dict[tuple, Loaded] = {}
-    vetted: dict[tuple, Loaded] = {}
-    censuses: dict[tuple, Census] = {}
-    plans, caveats, said = list[Plan](), [], set()
-
-    def say(*notes: str | None) -> None:
-        for note in filter(None, notes):
-            if note not in said:
-                said.add(note)
-                progress.note(note)
-
-    def census(config: Config, table: Table) -> Census:
-        if (key := (config.values(DataOptions, ClientOptions), id(table))) not in censuses:
-            censuses[key] = take_census(table, deal(config, table).partition)
-        return censuses[key]
-
+    tables, notes = Tables(lambda config: load(config, data, progress), deal), Notes(progress)
+    plans, warnings = list[Plan](), list[str | None]()
     for name, config in settled.items():
-        if (
-            key := (
-                config.values(DataOptions),
-                may_read_rows(config),
-                config.guaranteed,
-                by_owner(config),
-            )
-        ) not in tables:
-            tables[key] = load(config, data, progress)
-            say(*tables[key].table.notes)
+        read = tables.read(config)
+        notes.say(*read.table.notes)
         with blaming(name, len(configs)):
-            config = fill(config, **tables[key].settled)
-            if (dealing := (key, config.values(ClientOptions), config.benign)) not in vetted:
-                vetted[dealing] = vet(config, tables[key])
-            table = vetted[dealing].table
-            say(*table.notes, _describe(table))
-            config, found = _settle_on(configs[name], config, table, census)
+            config = fill(config, **read.settled)
+            loaded = tables.vetted(config, read)
+            table = loaded.table
+            notes.say(*table.notes, note_on_table(table))
+            config, census = _settle_on(configs[name], config, table, tables)
         if not plans and may_read_rows(config):
-            say(note_on_rare(table.labels.names, found.counts), note_on_categories(table))
-        unguarded = note_on_second_look(configs[name], config)
-        plans.append(Plan(name, config, vetted[dealing].noting(unguarded)))
-        caveats += [unguarded, caveat(config, len(found.clients))]
-        if configs[name].epsilon and config.privacy == "none":
-            caveats.append("--epsilon does not apply to --privacy=none: that run is not private.")
-        if configs[name].attackers not in (None, config.attackers):
-            caveats.append(
-                f"--attackers={configs[name].attackers} became {config.attackers:.4g}: only whole "
-                f"clients of the {len(found.clients):,} can forge updates."
-            )
+            notes.say(note_on_rare(table.labels.names, census.counts), note_on_categories(table))
+        plans.append(Plan(name, config, loaded.noting(note_on_second_look(configs[name], config))))
+        warnings += caveats(configs[name], config, len(census.clients))
 
-    say(_adapted(configs, plans), *caveats, *_save_partitions(plans))
-    if any(each.config.split == "time" and not each.config.time_column for each in plans):
-        say("With no --time_column, --split=time takes the rows to be in time order.")
+    unset = note_on_unset(list(configs.values()), [each.config for each in plans])
+    notes.say(unset, *warnings, *_save_partitions(plans))
     return plans
 
 
 def _settle_on(
-    given: Config, config: Config, table: Table, census: Callable[[Config, Table], Census]
+    given: Config, config: Config, table: Table, tables: Tables
 ) -> tuple[Config, Census]:
     """Settles what depends on the table, and refuses what cannot run on it."""
-    config, classes = settle_with(config, table), table.labels.names
-    clients = len(census(config, table).clients)
+    config = settle_with(config, table)
+    clients = len(tables.census(config, table).clients)
     config = settle_rule(settle_attackers(config, table, clients), clients)
-    found = census(config, table)  # a rule may take root rows from the clients
+    census = tables.census(config, table)  # a rule may take root rows from the clients
     config = settle_at_once(config, table, clients)
     check_edge_servers(config, clients)
     if config.split_learning == "v2":
         hosts.require_one("--split_learning=v2, in which the clients train in turn,")
-    _check_parts(config, classes)
+    _check_parts(config, table.labels.names)
     if config.device_profile:
-        profile_of(config, found.clients)
-    config = settle_on_rows(given, config, found)
-    check_memory(config, found, len(table))
-    check_on_table(config, table, found)
-    return config, found
+        profile_of(config, census.clients)
+    config = settle_on_rows(given, config, census)
+    check_memory(config, census, len(table))
+    check_on_table(config, table, census)
+    return config, census
 
 
 def _check_parts(config: Config, classes: Sequence[str]) -> None:
@@ -157,24 +123,6 @@ def _check_parts(config: Config, classes: Sequence[str]) -> None:
         parts.require(
             sound, kind, getattr(config, kind), "map a learning rate to an Optax optimiser"
         )
-
-
-def _describe(table: Table) -> str:
-    return (
-        f"Using {len(table):,} rows of {table.source}: {len(table.names):,} number columns, "
-        f"{len(table.text):,} text columns, {len(table.labels.names):,} classes."
-    )
-
-
-def _adapted(configs: Mapping[str, Config], plans: Sequence[Plan]) -> str | None:
-    adapted = [
-        f"--{option}={as_text(value)}"
-        for option, value in vars(plans[0].config).items()
-        if value is not None
-        and all(getattr(given, option) is None for given in configs.values())
-        and all(getattr(each.config, option) == value for each in plans)
-    ]
-    return f"Unset options became {' '.join(adapted)}" if adapted else None
 
 
 def _save_partitions(plans: Sequence[Plan]) -> list[str]:

@@ -1,9 +1,10 @@
 """Names a study by what decides its results."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+from fedjax_guard.data.table import Table
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
 from fedjax_guard.workflow.private.survey import read_public
@@ -38,32 +39,31 @@ class Identity(NamedTuple):
 
 
 def identify(plans: Sequence[Plan]) -> Identity:
-    """Names a study."""
-    timeless = (  # a private run has spent its budget, and cannot be extended
-        each._replace(config=each.config.replace(rounds=1))
-        if each.config.privacy == "none"
-        else each
-        for each in plans
-    )
-    planned = [each.config.rounds for each in plans]
-    return Identity(_fingerprint(plans), _fingerprint(timeless), planned)
-
-
-def _fingerprint(plans: Iterable[Plan]) -> str:
     """Hashes each run's name, its options, its table's hash, and the source of a user's parts."""
-    digest, always, unused = hashlib.sha256(), _ALWAYS_HASHED.split(), vars(Config())
+    fingerprint, lineage = hashlib.sha256(), hashlib.sha256()
     for name, config, loaded in plans:
-        if config.device_profile:
-            config = config.replace(device_profile=profile_hash(config.device_profile))
-        if public := read_public(config, loaded.table):
-            config = config.replace(public_data=public.digest())
-        options = sorted(
-            (option, value)
-            for option, value in vars(config).items()
-            if option not in (*NO_BEARING_ON_RESULTS, *_IN_THE_TABLES_HASH, "noise_seed")
-            and (value or option not in UNUSED_AT_ZERO)
-            and (option in always or value not in (unused[option], "none", "fedavg"))
-        )
-        table, code = loaded.source["sha256"], parts.user_code(config)
-        digest.update(repr((name, options, table, code)).encode())
-    return digest.hexdigest()
+        options, code = _options(config, loaded.table), parts.user_code(config)
+        # A private run has spent its budget, and cannot be extended.
+        timeless = options | {"rounds": 1} if config.privacy == "none" else options
+        for digest, hashed in ((fingerprint, options), (lineage, timeless)):
+            digest.update(
+                repr((name, sorted(hashed.items()), loaded.source["sha256"], code)).encode()
+            )
+    planned = [each.config.rounds for each in plans]
+    return Identity(fingerprint.hexdigest(), lineage.hexdigest(), planned)
+
+
+def _options(config: Config, table: Table) -> dict[str, Any]:
+    """Gives the options that count, with a file's hash in place of its path."""
+    if config.device_profile:
+        config = config.replace(device_profile=profile_hash(config.device_profile))
+    if public := read_public(config, table):
+        config = config.replace(public_data=public.digest())
+    always = _ALWAYS_HASHED.split()
+    return {
+        option: value
+        for option, value in vars(config).items()
+        if option not in (*NO_BEARING_ON_RESULTS, *_IN_THE_TABLES_HASH, "noise_seed")
+        and (value or option not in UNUSED_AT_ZERO)
+        and (option in always or value not in (getattr(Config, option), "none", "fedavg"))
+    }

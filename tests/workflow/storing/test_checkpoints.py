@@ -141,6 +141,22 @@ def test_a_private_run_stopped_at_its_very_end_still_loses_its_secret(run, flows
         np.testing.assert_allclose(again, scores["probabilities"], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("began", "others", "said"), [("zebra", [None, "horse"], "with"), (None, ["None"], "without")]
+)
+def test_a_private_run_resumes_only_with_the_noise_seed_that_it_began_with(
+    run, began, others, said
+):
+    private = {"epsilon": 8, "rounds": 2}
+    stop(run, "private", 1, **private, noise_seed=began)
+    assert not any(b"zebra" in path.read_bytes() for path in Path("private").rglob("se[ac]*"))
+    for other in others:
+        with pytest.raises(InputError, match=f"--noise_seed differs .* began {said} one"):
+            run("private", **private, noise_seed=other)
+    result = run("private", watcher := Stopper(), **private, noise_seed=began)
+    assert (watcher.rounds, result.privacy["seeded"]) == ([2], bool(began))
+
+
 def test_keys_empty_arrays_and_numbers_come_back():
     checkpoints = Checkpoints(Path("kept"), 0)
     checkpoints.save(1, (jax.random.key(7), np.zeros((0, 3)), 2.5, None), {"said": [1]})
