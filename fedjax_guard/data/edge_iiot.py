@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fedjax_guard.data import cells, reading
+from fedjax_guard.data.categories import categories
 from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.recipes import Recipe
 from fedjax_guard.data.sources import open_source
@@ -40,7 +41,7 @@ def _tidy(columns: Columns) -> tuple[Columns, list[str]]:
     tidied, notes = dict(columns), []
     for name, column in columns.items():
         if name.casefold() in _WORDS:
-            names, codes = cells.categories(column)
+            names, codes = categories(column)
             words = [word if cells.is_word(word) else "absent" for word in (*names, "")]
             tidied[name] = np.array(words, object)[codes]
         if name.casefold() == "frame.time" and column.dtype.kind in "Of":

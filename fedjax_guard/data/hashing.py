@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from fedjax_guard.data import cells
+from fedjax_guard.data.categories import Categories, key
 from fedjax_guard.data.table import Table
 
 _BLOCK_ROWS = 4096
@@ -34,9 +34,9 @@ def word(text: str) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]))
 
 
-def _of_names(column: cells.Categories, salt: str) -> np.ndarray:
+def _of_names(column: Categories, salt: str) -> np.ndarray:
     """Hashes names and not codes, which shift when a name is added."""
-    words = [word(f"{salt} {cells.key(name)}") for name in (*column.names, "")]
+    words = [word(f"{salt} {key(name)}") for name in (*column.names, "")]
     return np.array(words)[column.codes]
 
 

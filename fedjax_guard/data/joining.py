@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fedjax_guard.data import capacity
-from fedjax_guard.data.cells import Categories, key
+from fedjax_guard.data.categories import Categories, key
 from fedjax_guard.data.duplicates import repeats
 from fedjax_guard.data.sources import Source
 from fedjax_guard.data.table import MAX_CLASSES, Table

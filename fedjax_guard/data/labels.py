@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedjax_guard.data import cells
-from fedjax_guard.data.cells import Categories
+from fedjax_guard.data.categories import Categories, categories, key
 from fedjax_guard.errors import InputError, suggest
 
 
@@ -24,7 +23,7 @@ def read_labels(column: np.ndarray, label_map: Sequence[str] = ()) -> Categories
         >>> read_labels(column, ["ddos*=flood"]).spelt_out().tolist()
         ['flood', 'flood', 'Benign', '']
     """
-    found = cells.categories(column)
+    found = categories(column)
     rules = [_sides(rule) for rule in label_map]
     return found.renamed(
         [
@@ -50,5 +49,5 @@ def _sides(rule: str) -> tuple[str, str]:
 
 
 def _fits(name: str, pattern: str) -> bool:
-    name, pattern = cells.key(name), cells.key(pattern)
+    name, pattern = key(name), key(pattern)
     return name == pattern or fnmatch.fnmatchcase(name, pattern.replace("[", "[[]"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedjax_guard.data import cells
+from fedjax_guard.data.categories import categories
 from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.recipes import Recipe, by_position
 
@@ -42,6 +42,6 @@ def _add_families(columns: Columns) -> tuple[Columns, list[str]]:
     """Groups the attacks of the training and the test file. Any other name stays as it is."""
     if "attack" not in columns:
         return columns, []
-    names, codes = cells.categories(columns["attack"])
+    names, codes = categories(columns["attack"])
     families = [_FAMILIES.get(name.casefold().rstrip("."), name.rstrip(".")) for name in names]
     return columns | {"family": np.array([*families, ""], object)[codes]}, []

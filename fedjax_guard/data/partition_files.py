@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fedjax_guard.data import cells
+from fedjax_guard.data.categories import Categories, categories
 from fedjax_guard.data.partitions import Partition
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.streaming import locate
@@ -57,7 +58,7 @@ def apply_partition(path: str, table: Table, source_rows: int) -> Table:
     )
 
 
-def _read(path: str, source_rows: int) -> tuple[np.ndarray, np.ndarray, cells.Categories]:
+def _read(path: str, source_rows: int) -> tuple[np.ndarray, np.ndarray, Categories]:
     source = open_source(path, header=True)
     has_parts = "part" in map(str.casefold, source.names)
     own = locate(source, _HEADER if has_parts else _HEADER[::2])
@@ -66,7 +67,7 @@ def _read(path: str, source_rows: int) -> tuple[np.ndarray, np.ndarray, cells.Ca
         raise InputError("it lists no row.")
     places = np.concatenate([cells.numbers(batch[own["row"]]) for batch in batches])
     clients, *parts = (
-        cells.categories(np.concatenate([cells.text(batch[own[name]]) for batch in batches]))
+        categories(np.concatenate([cells.text(batch[own[name]]) for batch in batches]))
         for name in ["client", *["part"] * has_parts]
     )
     part = parts[0].among(["train", "test"]) if parts else np.zeros(len(places))

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from fedjax_guard.data import cells
+from fedjax_guard.data.categories import categories
 from fedjax_guard.data.cells import Cells, Columns
 from fedjax_guard.data.sources import Source
 from fedjax_guard.errors import InputError
@@ -43,7 +44,7 @@ def read_columns(
 
     # The top of a column may mislead, and a cell must mean the same wherever it stands.
     for name in text.difference(verbatim):
-        found = cells.categories(columns[name])
+        found = categories(columns[name])
         values = source.numbers({name: pa.array([*found.names, ""])})[name][found.codes]
         columns[name] = values if cells.are_mostly_numbers(values) else columns[name]
     floats = [name for name, column in columns.items() if column.dtype.kind == "f"]

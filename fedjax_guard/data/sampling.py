@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedjax_guard.data import cells
+from fedjax_guard.data.categories import categories, key
 from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.sources import Source
 from fedjax_guard.data.table import Table, members
@@ -70,9 +71,7 @@ class Sample:
             if len(sizes) > max_rows:
                 break  # and be refused
         labelled = list(sizes)
-        ranks = [
-            cells.categories(np.array(keys, object)).codes for keys in zip(*labelled, strict=True)
-        ]
+        ranks = [categories(np.array(keys, object)).codes for keys in zip(*labelled, strict=True)]
         order = [labelled[index] for index in np.lexsort(ranks[::-1])] if labelled else []
         picks = sample_strata(np.array([sizes[stratum] for stratum in order]), max_rows)
         self._picks = dict(zip(order, picks, strict=True))
@@ -94,9 +93,9 @@ class Sample:
 
     def _members(self, batch: Cells) -> Iterator[tuple[_Stratum, np.ndarray]]:
         """Groups a batch's rows by their stratum."""
-        columns = [cells.categories(cells.text(batch[name])) for name in self._strata]
+        columns = [categories(cells.text(batch[name])) for name in self._strata]
         shape = [len(column.names) + 1 for column in columns]
         codes = np.ravel_multi_index([column.codes + 1 for column in columns], shape)
         for rows in members(codes, np.arange(len(codes))):
             found = [(column.names, column.codes[rows[0]]) for column in columns]
-            yield tuple(cells.key(names[code]) if code >= 0 else "" for names, code in found), rows
+            yield tuple(key(names[code]) if code >= 0 else "" for names, code in found), rows

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fedjax_guard.data import cells
+from fedjax_guard.data.categories import Categories, categories
 from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.labels import read_labels
 from fedjax_guard.data.recipes import NO_RECIPE, Recipe
@@ -79,9 +80,9 @@ def read_batches(
             source=source.name,
             names=tuple(numbers),
             numbers=matrix.T,
-            text={name: cells.categories(columns[name]) for name in text},
+            text={name: categories(columns[name]) for name in text},
             labels=read_labels(columns[label], label_map)
             if label in columns
-            else cells.Categories((), np.full(rows, -1, np.int32)),
+            else Categories((), np.full(rows, -1, np.int32)),
         )
         yield Batch(recipe.remove_leaks(table) if remove_leaks else table, batch)

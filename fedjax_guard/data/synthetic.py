@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedjax_guard.data.reading import Columns
+from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.recipes import NBAIOT_COLUMNS
 
 CLASSES = ("benign", *(f"attack_{number:02}" for number in range(1, 11)))

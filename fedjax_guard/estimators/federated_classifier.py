@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fedjax_guard.data.cells import Categories
+from fedjax_guard.data.categories import Categories
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.estimators.conventions import Estimator, RandomState, encode, seed_of
 from fedjax_guard.workflow.config import SECTIONS, Config

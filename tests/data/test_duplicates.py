@@ -5,7 +5,7 @@ from fedjax_guard.data.duplicates import drop_duplicates, with_common_rows
 from fedjax_guard.data.partitions import by_column
 from fedjax_guard.data.reading import read_columns
 from fedjax_guard.data.sources import open_source
-from fedjax_guard.data.table import make_table
+from fedjax_guard.data.tabulating import make_table
 
 
 def test_keeps_the_rows_that_pandas_keeps():

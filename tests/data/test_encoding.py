@@ -1,7 +1,7 @@
 import numpy as np
 
 from fedjax_guard.data.encoding import fit_encoding
-from fedjax_guard.data.table import make_table
+from fedjax_guard.data.tabulating import make_table
 
 
 def test_only_values_that_repeat_in_training_rows_get_an_indicator():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fedjax_guard.data import partitions
-from fedjax_guard.data.table import make_table
+from fedjax_guard.data.tabulating import make_table
 from fedjax_guard.errors import InputError
 
 SITES = np.array(["b", "a", "b", "c", "b", "a", "b", ""], object)

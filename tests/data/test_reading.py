@@ -4,7 +4,7 @@ import pytest
 
 from fedjax_guard.data.reading import read_columns
 from fedjax_guard.data.sources import open_source
-from fedjax_guard.data.table import make_table
+from fedjax_guard.data.tabulating import make_table
 from fedjax_guard.errors import InputError
 
 HEADER = "rate,bytes,label\n"

@@ -1,7 +1,7 @@
 import numpy as np
 
 from fedjax_guard.data.splits import stratified
-from fedjax_guard.data.table import make_table
+from fedjax_guard.data.tabulating import make_table
 
 
 def test_each_class_gives_its_share_and_keeps_a_training_row():

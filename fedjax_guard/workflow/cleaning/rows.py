@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fedjax_guard.data import capacity, cells, streaming
+from fedjax_guard.data import capacity, streaming
+from fedjax_guard.data.categories import key
 from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.encoding import fit_encoding
 from fedjax_guard.data.recipes import NO_RECIPE, Recipe
@@ -81,7 +82,7 @@ def read_all(config: Config, data: Any, source: Source) -> AllRows:
         for code, row in zip(*np.unique(table.labels.codes, return_index=True), strict=True):
             if code >= 0 and label is not None:
                 name, cell = table.labels.names[code], written[label][row].as_py()
-                classes.setdefault(cells.key(name), Class(name, start + row, cell))
+                classes.setdefault(key(name), Class(name, start + row, cell))
         numbers.append(table.numbers)
         indicators.append(encoding(table, np.arange(len(table))).astype(bool))
         labels.append(table.labels.among(list(classes)).clip(min=-1))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import jax
 
-from fedjax_guard.data.cells import key
+from fedjax_guard.data.categories import key
 from fedjax_guard.defenses import marks, second_look
 from fedjax_guard.models import Variables
 from fedjax_guard.workflow import parts

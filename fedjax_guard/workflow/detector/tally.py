@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fedjax_guard.data import cells
-from fedjax_guard.data.cells import Categories
+from fedjax_guard.data.categories import Categories, key
 from fedjax_guard.data.duplicates import repeats
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import listed
@@ -27,7 +26,7 @@ class Tally:
         self._repeated = 0.0
         self.counts = np.zeros(known, int)
         self._labels = list(detector.classes)
-        self._places = {cells.key(name): place for place, name in enumerate(self._labels)}
+        self._places = {key(name): place for place, name in enumerate(self._labels)}
         self._confusion = np.zeros((known + _MOST_UNSEEN + 1,) * 2, int)
         self._missing = np.zeros(len(detector.inputs.numbers), int)
         self._unknown = collections.Counter[str]()
@@ -85,11 +84,11 @@ class Tally:
         return np.array([*map(self._place, labels.names), -1])[labels.codes]
 
     def _place(self, name: str) -> int:
-        if cells.key(name) not in self._places:
+        if key(name) not in self._places:
             name = _OTHERS if len(self._labels) >= len(self._confusion) - 1 else name
-            if self._places.setdefault(cells.key(name), len(self._labels)) == len(self._labels):
+            if self._places.setdefault(key(name), len(self._labels)) == len(self._labels):
                 self._labels.append(name)
-        return self._places[cells.key(name)]
+        return self._places[key(name)]
 
 
 def _counted(counts: dict[str, int]) -> str:

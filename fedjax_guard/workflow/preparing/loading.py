@@ -13,7 +13,8 @@ from fedjax_guard.data.recipes import NO_RECIPE, Recipe
 from fedjax_guard.data.sampling import sample_table
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.streaming import read_batches
-from fedjax_guard.data.table import Table, find_column, make_table
+from fedjax_guard.data.table import Table, find_column
+from fedjax_guard.data.tabulating import make_table
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import SYNTHETIC, Config, fill
 from fedjax_guard.workflow.preparing.gathering import Gathered, gather, recipe_for, recognise

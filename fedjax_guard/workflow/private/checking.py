@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from fedjax_guard import models
-from fedjax_guard.data import cells
+from fedjax_guard.data.categories import key
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError, listed
 from fedjax_guard.workflow import parts
@@ -36,7 +36,7 @@ def check_on_table(config: Config, table: Table, census: Census) -> None:
     public = read_public(config, table)
     if declared := config.classes or (public and public.labels.names):
         flag = f"--classes={as_text(declared)}" if config.classes else "--public_data"
-        if len({*map(cells.key, declared)}) < len(declared):
+        if len({*map(key, declared)}) < len(declared):
             raise InputError(f"{flag}: names a class twice.")
         if np.sum(outputs_for(declared, table.labels.names) < len(declared)) < 2:
             raise InputError(f"{flag}: names fewer than two of the classes of {table.source}.")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fedjax_guard.data import cells, hashing
+from fedjax_guard.data import hashing
+from fedjax_guard.data.categories import key
 from fedjax_guard.data.partitions import Partition, dirichlet_shares
 from fedjax_guard.data.table import Table, members
 from fedjax_guard.errors import InputError
@@ -30,7 +31,7 @@ def draw_partition(config: Config, table: Table, rows: np.ndarray) -> Partition:
         labels = table.labels.codes[rows]
         for places in members(labels, np.arange(len(rows))):
             name = table.labels.names[labels[places[0]]] if config.partition == "dirichlet" else ""
-            random = randomness.generator(config.seed, f"partition {cells.key(name)}")
+            random = randomness.generator(config.seed, f"partition {key(name)}")
             shares = dirichlet_shares(random, clients, config.alpha or 1)
             owners[places] = np.searchsorted(np.cumsum(shares[:-1]), lots[places], side="right")
     if empty := clients - len(np.unique(owners)):

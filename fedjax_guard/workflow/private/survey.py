@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedjax_guard.data.cells import Categories, plain
+from fedjax_guard.data.categories import Categories, plain
 from fedjax_guard.data.encoding import MAX_CATEGORIES, Encoding, fit_encoding
 from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
