@@ -1,20 +1,36 @@
 """What a study's command does: lists its runs, trains them, and prints the report's tables."""
 
-import dataclasses
+import functools
 import importlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from experiments.flagfiles import shipped
 from fedjax_guard.cli.command import execute
+from fedjax_guard.cli.flags import take
 from fedjax_guard.workflow.config import SECTIONS, Config
+
+
+class Design(NamedTuple):
+    """What a study makes of its flags.
+
+    Attributes:
+        configs: The runs, by name.
+        context: What its `layout.lay_out` takes before the results.
+        printed: The names of the tables that the terminal shows, if not all.
+    """
+
+    configs: Mapping[str, Config]
+    context: tuple = ()
+    printed: set[str] | None = None
 
 
 def run_grid(
     package: str,
     about: str,
-    grid_type: Any,
-    configs: Callable[[dict[str, Any], Any], Mapping[str, Config]],
+    grid_type: type,
+    design: Callable[[dict[str, Any], Any], Design],
     arguments: Sequence[str] | None,
 ) -> int:
     """Runs `python -m package`, and gives the exit status.
@@ -23,26 +39,41 @@ def run_grid(
         package: Its `layout.lay_out` is imported late, so that `--help` need not wait for JAX.
         about: What `--help` says of the study.
         grid_type: The dataclass of the study's own flags.
-        configs: (the other flags, those) -> the runs, by name.
+        design: (the other flags, those) -> the study.
         arguments: By default the process's.
     """
 
     def study(given: dict[str, Any], command: str) -> None:
-        own = [field.name for field in dataclasses.fields(grid_type) if field.name in given]
-        grid = grid_type(**{name: given.pop(name) for name in own})
-        runs, lay_out = configs(given, grid), importlib.import_module(f"{package}.layout").lay_out
-
-        from fedjax_guard.api import run_study
-        from fedjax_guard.report.terminal import Terminal
-
-        with Terminal() as terminal:
-            done = run_study(runs, progress=terminal, lay_out=lay_out, command=command)
-            layout = lay_out(done.runs)
-            for table in layout.tables:
-                terminal.table(table)
-            terminal.note(" ".join(layout.summary))
-            terminal.close(done)
+        grid = grid_type(**take(given, grid_type))
+        _conduct(package, design(given, grid), command)
 
     program = f"python -m {package}"
     usage = f"usage: {program} [--flag=value ...]\n\n{about}"
-    return execute(program, usage, (grid_type, *SECTIONS), study, shipped(arguments))
+    arguments = [_shipped(each) for each in (sys.argv[1:] if arguments is None else arguments)]
+    return execute(program, usage, (grid_type, *SECTIONS), study, arguments)
+
+
+def _conduct(package: str, design: Design, command: str) -> None:
+    from fedjax_guard.api import run_study
+    from fedjax_guard.report.terminal import Terminal
+
+    lay_out = functools.partial(
+        importlib.import_module(f"{package}.layout").lay_out, *design.context
+    )
+    with Terminal() as terminal:
+        done = run_study(design.configs, progress=terminal, lay_out=lay_out, command=command)
+        layout = lay_out(done.runs)
+        for table in layout.tables:
+            if design.printed is None or table.name in design.printed:
+                terminal.table(table)
+        if layout.summary:
+            terminal.note(" ".join(layout.summary))
+        terminal.close(done)
+
+
+def _shipped(argument: str) -> str:
+    """Finds a flagfile of `experiments/flags/` inside the package, where there is no checkout."""
+    flag, _, path = argument.partition("=")
+    if flag == "--flagfile" and path.startswith("experiments/flags/") and not Path(path).exists():
+        return f"{flag}={Path(__file__).parents[1] / path}"
+    return argument

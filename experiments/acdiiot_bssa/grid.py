@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from fedjax_guard.errors import InputError
+from experiments.grids import refuse_per_run, repeated, require_values, seeds_option
 from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.options import many, one_of, option, read_fields, whole
 from fedjax_guard.workflow.settling.learners import ELM_SETTINGS, among_models
@@ -47,25 +47,21 @@ class Grid:
     inception_epochs: int = option(
         20, whole(1, 10**6), "InceptionTime's passes over the rows, which take most of the time."
     )
-    seeds: int = option(1, whole(1, 1000), "How many seeds, from --seed on.")
+    seeds: int = seeds_option(1)
 
     def __post_init__(self) -> None:
         read_fields(self)
-        if not self.stages:
-            raise InputError("--stages: give at least one value.")
+        require_values(self, "stages")
 
 
 def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
-    """Lists the runs seed by seed. Repeats end in `#seed`.
+    """Lists the runs.
 
     The paper has one machine and no attacker, so the defences are off unless asked for. `--hidden`
     is the ELM's width, and `--rounds` is the DNN's epochs. `--ridge` and the like hold in the
     stages that do not tune them.
     """
-    for flag in set(_PER_RUN) & given.keys():
-        raise InputError(
-            f"--{flag}: the study sets that for each run. Use --stages or --baselines."
-        )
+    refuse_per_run(given, _PER_RUN, "--stages or --baselines")
     defaults: dict[str, Any] = {"defenses": "none", "score_train": True}
     defaults |= {"frequencies": 0, "balance": 0}  # the paper's DNN is a plain one
     base = Config(**defaults | given)
@@ -83,8 +79,4 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
         run = among_models(base.replace(**changes, **tuned), models)
         return run if run.model == "elm" else fill(run, local_epochs=1)
 
-    return {
-        f"{name}#{seed}" if grid.seeds > 1 else name: config(changes).replace(seed=seed)
-        for seed in range(base.seed, base.seed + grid.seeds)
-        for name, changes in runs.items()
-    }
+    return repeated({name: config(changes) for name, changes in runs.items()}, grid.seeds)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from experiments.command import run_grid
+from experiments.command import Design, run_grid
 from experiments.depoisoning_fsl.grid import Grid, configs
 
 _ABOUT = """\
@@ -13,7 +13,13 @@ folder that holds the paper's four tables, or any one table. By default it is sy
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the study, and gives the exit status."""
-    return run_grid("experiments.depoisoning_fsl", _ABOUT, Grid, configs, arguments)
+    return run_grid(
+        "experiments.depoisoning_fsl",
+        _ABOUT,
+        Grid,
+        lambda given, grid: Design(configs(given, grid)),
+        arguments,
+    )
 
 
 if __name__ == "__main__":

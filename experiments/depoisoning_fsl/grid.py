@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments.depoisoning_fsl.published import RATES
+from experiments.grids import refuse_per_run, repeated, require_values, seeds_option
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.options import SHARE, many, one_of, option, read_fields, whole
+from fedjax_guard.workflow.options import SHARE, many, one_of, option, read_fields
 
 # Each table's recipe, and the names that its file goes by.
 TABLES = {
@@ -42,13 +43,11 @@ class Grid:
     methods: tuple[str, ...] = option(
         METHODS[:-1], many(one_of(*METHODS)), "The repairs to compare. labels and auto are ours."
     )
-    seeds: int = option(3, whole(1, 1000), "How many seeds, from --seed on.")
+    seeds: int = seeds_option(3)
 
     def __post_init__(self) -> None:
         read_fields(self)
-        for name in ("tables", "rates", "methods"):
-            if not getattr(self, name):
-                raise InputError(f"--{name}: give at least one value.")
+        require_values(self, "tables", "rates", "methods")
 
 
 class Cell(NamedTuple):
@@ -69,9 +68,8 @@ class Cell(NamedTuple):
 
 
 def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
-    """Lists the runs table by table. Repeats end in `#seed`."""
-    for flag in set(_PER_RUN) & given.keys():
-        raise InputError(f"--{flag}: the study sets that for each run. Use --methods or --rates.")
+    """Lists the runs table by table."""
+    refuse_per_run(given, _PER_RUN, "--methods or --rates")
     base = Config(**_DEFAULTS | given)
     for flag, plain in (("aggregator", "mean"), ("cross_check", "none")):
         if (named := getattr(base, flag)) not in (None, plain):
@@ -80,10 +78,8 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
         base = base.replace(clients=2)
     runs = {}
     for table, source in _sources(base, grid).items():
-        for seed in range(base.seed, base.seed + grid.seeds):
-            for cell in (Cell(table, m, rate) for rate in grid.rates for m in grid.methods):
-                name = f"{cell}#{seed}" if grid.seeds > 1 else str(cell)
-                runs[name] = _config(source.replace(seed=seed), cell)
+        cells = [Cell(table, method, rate) for rate in grid.rates for method in grid.methods]
+        runs |= repeated({str(cell): _config(source, cell) for cell in cells}, grid.seeds)
     return runs
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from experiments.command import run_grid
+from experiments.command import Design, run_grid
 from experiments.fmodl.grid import Grid, configs
 
 _ABOUT = """\
@@ -15,7 +15,13 @@ default it is synthetic traffic. The 16 runs take a few minutes;
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the study, and gives the exit status."""
-    return run_grid("experiments.fmodl", _ABOUT, Grid, configs, arguments)
+    return run_grid(
+        "experiments.fmodl",
+        _ABOUT,
+        Grid,
+        lambda given, grid: Design(configs(given, grid)),
+        arguments,
+    )
 
 
 if __name__ == "__main__":

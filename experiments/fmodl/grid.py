@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from experiments.grids import refuse_per_run, repeated, seeds_option
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.options import POSITIVE, SOME, many, one_of, option, read_fields, whole
@@ -56,16 +57,15 @@ class Grid:
         (0.01, 0.1), many(SOME), "The shares that top-k sends on the bytes curve."
     )
     widths: tuple[int, ...] = option((4,), many(whole(2, 16)), "The bits of quantize on it.")
-    seeds: int = option(1, whole(1, 1000), "How many seeds, from --seed on.")
+    seeds: int = seeds_option(1)
 
     def __post_init__(self) -> None:
         read_fields(self)
 
 
 def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
-    """Lists the runs seed by seed. Repeats end in `#seed`."""
-    for flag in sorted(set(_PER_RUN) & given.keys()):
-        raise InputError(f"--{flag}: the study sets that for each run. Use --steps.")
+    """Lists the runs."""
+    refuse_per_run(given, _PER_RUN, "--steps")
     of_parts = {flag for part in _PARTS.values() for flag in part}
     common: dict[str, Any] = {"defenses": "none"} | {
         f: v for f, v in given.items() if f not in of_parts
@@ -93,9 +93,4 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
         runs[f"quantize@{bits}"] = made_of("compression", compress="quantize", bits=bits)
     if not runs:
         raise InputError("The study has no runs: give --steps, --epsilons, --keeps or --widths.")
-    first = made_of().seed
-    return {
-        f"{name}#{seed}" if grid.seeds > 1 else name: config.replace(seed=seed)
-        for seed in range(first, first + grid.seeds)
-        for name, config in runs.items()
-    }
+    return repeated(runs, grid.seeds)

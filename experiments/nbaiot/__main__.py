@@ -1,32 +1,26 @@
 """`python -m experiments.nbaiot`."""
 
 import dataclasses
-import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from experiments.flagfiles import shipped
+from experiments.command import Design, run_grid
 from experiments.nbaiot.grid import Grid, configs
-from fedjax_guard.cli.command import execute
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow.config import SECTIONS, Config
-from fedjax_guard.workflow.progress import Progress
+from fedjax_guard.workflow.config import Config
 
-_PROGRAM = "python -m experiments.nbaiot"
-_USAGE = f"""usage: {_PROGRAM} [--flag=value ...]
-
+_ABOUT = """\
 Poisons N-BaIoT with sparse noise, and compares no defence, IALM, momentum IALM and the default
 repair with a clean run. Without --data it runs on synthetic traffic."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the study, and gives the exit status."""
-    return execute(_PROGRAM, _USAGE, (Grid, *SECTIONS), _study, shipped(arguments))
+    return run_grid("experiments.nbaiot", _ABOUT, Grid, _design, arguments)
 
 
-def _study(given: dict[str, Any], command: str) -> None:
-    grid = Grid(**{f.name: given.pop(f.name) for f in dataclasses.fields(Grid) if f.name in given})
+def _design(given: dict[str, Any], grid: Grid) -> Design:
     base = Config(**given)
     if base.attackers is not None:
         if not base.attackers:
@@ -34,32 +28,21 @@ def _study(given: dict[str, Any], command: str) -> None:
                 "--attackers=0: the study needs an attack; its clean run is there anyway."
             )
         grid = dataclasses.replace(grid, levels=(base.attackers,))
-
-    from experiments.nbaiot.layout import lay_out
-    from fedjax_guard.api import run_study
-    from fedjax_guard.report.terminal import Terminal
-
-    with Terminal() as terminal:
-        runs = configs(base, grid, *_devices_and_attacks(base, grid, terminal))
-        layout = functools.partial(lay_out, base, grid)
-        study = run_study(runs, progress=terminal, lay_out=layout, command=command)
-        for table in layout(study.runs).tables:
-            if table.name in {"runs", *grid.tables} - {"levels"}:  # that one is too wide
-                terminal.table(table)
-        terminal.close(study)
+    printed = {"runs", *grid.tables} - {"levels"}  # that one is too wide
+    return Design(configs(base, grid, *_devices_and_attacks(base, grid)), (base, grid), printed)
 
 
-def _devices_and_attacks(
-    base: Config, grid: Grid, progress: Progress
-) -> tuple[Sequence[str], Sequence[str]]:
+def _devices_and_attacks(base: Config, grid: Grid) -> tuple[Sequence[str], Sequence[str]]:
     """Looks into the data for what the grid leaves out in turn."""
     if not {"devices", "holdout"} & set(grid.tables):
         return (), ()
 
+    from fedjax_guard.report.terminal import Terminal
     from fedjax_guard.workflow.preparing.loading import load
     from fedjax_guard.workflow.settling.settle import settle_with
 
-    table = load(base, progress=progress).table
+    with Terminal() as terminal:
+        table = load(base, progress=terminal).table
     benign = settle_with(base, table).benign
     if "devices" in grid.tables and table.groups is None:
         raise InputError("--tables=devices: name the column of devices with --client_column.")

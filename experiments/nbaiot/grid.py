@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fedjax_guard.errors import InputError
+from experiments.grids import require_values, run_name, seeds_option
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.options import (
     NOT_ALL,
@@ -14,7 +14,6 @@ from fedjax_guard.workflow.options import (
     one_of,
     option,
     read_fields,
-    whole,
 )
 
 _UNDEFENDED = {
@@ -40,7 +39,7 @@ class Grid:
         "What to run: the methods at each level; the low-rank repairs on clean data; accuracy by "
         "round; the sweep of β; repair time; each device left out; each attack class held out.",
     )
-    seeds: int = option(1, whole(1, 1000), "How many seeds, from --seed on.")
+    seeds: int = seeds_option(1)
     levels: tuple[float, ...] = option(
         (0.5, 1.0), many(SOME), "The shares of clients to attack. --attackers gives a single one."
     )
@@ -51,9 +50,7 @@ class Grid:
 
     def __post_init__(self) -> None:
         read_fields(self)
-        for name, values in vars(self).items():
-            if not values:
-                raise InputError(f"--{name}: give at least one value.")
+        require_values(self, "tables", "levels", "round_levels", "betas")
 
 
 def beta_run(base: Config, beta: float, level: float) -> str:
@@ -64,17 +61,16 @@ def beta_run(base: Config, beta: float, level: float) -> str:
 def configs(
     base: Config, grid: Grid, devices: Sequence[str] = (), attacks: Sequence[str] = ()
 ) -> dict[str, Config]:
-    """Lists the runs seed by seed, so that neighbours share repairs. Repeats end in `#seed`."""
+    """Lists the runs. Only the first seed's are timed."""
+    defaults = {
+        "attack": base.attack or "sparse_noise",
+        "aggregator": base.aggregator or "mean",
+        "rpca_scope": "client",
+    }
     runs = {}
     for seed in range(base.seed, base.seed + grid.seeds):
         for name, changes in _runs(base, grid, devices, attacks, first=seed == base.seed):
-            defaults = {
-                "attack": base.attack or "sparse_noise",
-                "aggregator": base.aggregator or "mean",
-                "rpca_scope": "client",
-                "seed": seed,
-            }
-            runs[f"{name}#{seed}" if grid.seeds > 1 else name] = base.replace(**defaults | changes)
+            runs[run_name(name, seed, grid.seeds)] = base.replace(**defaults | changes, seed=seed)
     return runs
 
 
