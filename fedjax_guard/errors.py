@@ -27,6 +27,16 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
 
 
+def counted(number: int, noun: str) -> str:
+    """Writes a number with its noun.
+
+    Example:
+        >>> counted(1, "row"), counted(1200, "row")
+        ('1 row', '1,200 rows')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def inert(cell: str) -> str:
     """Keeps a spreadsheet from running text as a formula. A signed number is none.
 

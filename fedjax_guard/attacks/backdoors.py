@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from fedjax_guard.attacks.base import Attack, Scene, on_updates
 from fedjax_guard.attacks.flips import aimed_at
+from fedjax_guard.defenses.robust.geometry import norms, shrinkage
 from fedjax_guard.rows import Rows
 
 
@@ -63,10 +64,9 @@ def stealthy_backdoor(
 
     def forge(key: PRNGKeyArray, scene: Scene) -> Array:
         mean = scene.mean[None]
-        distances = jnp.linalg.norm(scene.vectors - mean, axis=1)
+        distances = norms(scene.vectors - mean)
         spread = attack_scale * jnp.nanmedian(jnp.where(scene.honest, distances, jnp.nan))
-        shrink = jnp.where(distances > spread, spread / distances, 1)
-        return mean + shrink[:, None] * (scene.vectors - mean)
+        return mean + shrinkage(distances, spread)[:, None] * (scene.vectors - mean)
 
     plain = backdoor(sources, target, columns, trigger_value, poison_rate)
     return plain._replace(poison_updates=on_updates(forge).poison_updates)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from fedjax_guard.defenses.aggregation import Updates
+from fedjax_guard.defenses.robust.geometry import shares
 from fedjax_guard.linalg import matmul
 from fedjax_guard.rows import Rows
 
@@ -40,8 +41,7 @@ class Scene(NamedTuple):
         return jnp.sqrt(self._average((self.vectors - self.mean[None]) ** 2))
 
     def _average(self, vectors: Array) -> Array:
-        weights = self.honest.astype(vectors.dtype)
-        return matmul(weights / weights.sum().clip(min=1), vectors)
+        return matmul(shares(self.honest.astype(vectors.dtype)), vectors)
 
 
 class Attack(NamedTuple):
@@ -87,7 +87,7 @@ def corrupt(
     Returns:
         The updates as sent, and the attacks' new states.
     """
-    finite = jnp.isfinite(jnp.sum(updates.vectors**2, axis=1))
+    finite = updates.finite
     known, honest = jnp.where(finite[:, None], updates.vectors, 0), updates.present & finite
     honest &= (roles < 0) | ~(honest & (roles < 0)).any()
 

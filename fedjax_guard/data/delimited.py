@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from fedjax_guard.data.cells import holds
 from fedjax_guard.data.layout import ZEEK_GAP, Layout, find_layout
-from fedjax_guard.errors import InputError
+from fedjax_guard.errors import InputError, counted
 
 _HEAD_LINES = 100
 _LONGEST_LINE = _BLOCK_BYTES = 2**22
@@ -101,7 +101,7 @@ def _is_gzipped(path: Path) -> bool:
 def _describe(row: Any, layout: Layout) -> str:
     advice = _OPEN_QUOTE if '"' in row.text else "Mend or remove it."
     return (
-        f"line {row.number:,} (blank lines aside) has {row.actual_columns:,} cells, not "
+        f"line {row.number:,} (blank lines aside) has {counted(row.actual_columns, 'cell')}, not "
         f"{layout.width:,}: {row.text[:60]!r}. {advice}"
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fedjax_guard.data.partitions import Partition
 from fedjax_guard.data.table import Table
+from fedjax_guard.errors import counted
 
 _BLOCK_ROWS = 2048
 _COMMON_COPIES, _COMMON_SHARE = 100, 0.02  # the share is of the row's class
@@ -22,7 +23,7 @@ def drop_duplicates(table: Table, by_group: bool = False) -> Table:
     places, devices = table.places()[original], _devices(table)
     sent = np.unique(np.stack([places, devices], axis=1)[common[original]], axis=0)
     table = dataclasses.replace(table, common=tuple(map(tuple, sent.tolist())))
-    return table.take(~again, f"Dropped {again.sum():,} duplicate rows of {len(table):,}.")
+    return table.take(~again, f"Dropped {counted(again.sum(), 'duplicate row')} of {len(table):,}.")
 
 
 def with_common_rows(table: Table, partition: Partition) -> Partition:

@@ -64,16 +64,15 @@ def by_name(names: Collection[str]) -> dict[str, str]:
 
 def by_cells(columns: Columns) -> dict[str, str]:
     """Gives the kind of each column whose cells give it away."""
-    kinds = {
-        name: TIME
-        if column.dtype.kind == "M"
-        else _of_text(column)
-        if column.dtype.kind == "O"
-        else _of_numbers(words(name), column)
-        for name, column in columns.items()
-        if column.dtype.kind in "MOf"
-    }
-    return {name: kind for name, kind in kinds.items() if kind}
+    return {name: kind for name, column in columns.items() if (kind := _of_column(name, column))}
+
+
+def _of_column(name: str, column: np.ndarray) -> str | None:
+    if column.dtype.kind == "O":
+        return _of_text(column)
+    if column.dtype.kind == "f":
+        return _of_numbers(words(name), column)
+    return TIME if column.dtype.kind == "M" else None
 
 
 def _of_text(column: np.ndarray) -> str | None:

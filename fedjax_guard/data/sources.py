@@ -19,7 +19,7 @@ from pyarrow import parquet
 from fedjax_guard.data import archives, cells, delimited, json_lines, memory
 from fedjax_guard.data.cells import Cells, Columns
 from fedjax_guard.data.layout import Layout
-from fedjax_guard.errors import InputError, listed
+from fedjax_guard.errors import InputError, counted, listed
 
 IN_MEMORY = "the given table"
 MAX_COLUMNS = 4096
@@ -122,17 +122,22 @@ def open_files(name: str, paths: Sequence[Path], header: bool | None = None) -> 
                     yield dict(zip(wanted, columns, strict=True))
 
     if layout and layout.skipped:
-        notes.append(f"Skipped {layout.skipped:,} lines above the table.")
+        notes.append(f"Skipped {counted(layout.skipped, 'line')} above the table.")
     if layout and not layout.header:
         notes.append("Read the first row as data, not as a header.")
     return Source(name, names, read, paths, layout, _expected_rows(paths, layout), notes)
+
+
+def is_parquet(path: Path) -> bool:
+    """Tells a Parquet file by its name."""
+    return path.suffix.lower() in _PARQUET
 
 
 def _expected_rows(paths: Sequence[Path], layout: Layout | None) -> int:
     if layout:
         return int(sum(path.stat().st_size for path in paths) / layout.row_length)
     rows = 0
-    for path in (path for path in paths if path.suffix.lower() in _PARQUET):
+    for path in filter(is_parquet, paths):
         with _reading(PurePosixPath(path)):
             rows += parquet.read_metadata(path).num_rows
     return rows
@@ -171,7 +176,7 @@ def _tables(
 
 
 def _head(file: Path, header: bool | None) -> tuple[list[str], Layout | None]:
-    if file.suffix.lower() in _PARQUET:
+    if is_parquet(file):
         return parquet.read_schema(file).names, None
     if json_lines.is_json(file):
         return json_lines.read_names(file), None

@@ -11,7 +11,7 @@ from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.labels import check_label_map, read_labels
 from fedjax_guard.data.table import MAX_CLASSES, Table, find_column
 from fedjax_guard.data.times import as_times
-from fedjax_guard.errors import InputError
+from fedjax_guard.errors import InputError, counted
 
 _FEWEST_INDEXED = 20
 _NAMELESS = re.compile(r"column0|Unnamed: 0(\.\d+)?|__index_level_0__")
@@ -70,8 +70,9 @@ def make_table(
         raise InputError(
             f"--label={label}: {source} has {found}. Training needs 2 to {MAX_CLASSES:,} classes."
         )
-    if unlabelled := np.count_nonzero(table.labels.codes < 0):
-        return table.take(table.labels.codes >= 0, f"Left out {unlabelled:,} rows without a label.")
+    if unlabelled := int((table.labels.codes < 0).sum()):
+        note = f"Left out {counted(unlabelled, 'row')} without a label."
+        return table.take(table.labels.codes >= 0, note)
     return table
 
 

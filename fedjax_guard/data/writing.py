@@ -12,17 +12,12 @@ from pyarrow import parquet
 
 from fedjax_guard.data.cells import Cells, holds
 from fedjax_guard.data.layout import ZEEK_GAP, Layout
-from fedjax_guard.data.sources import Source
+from fedjax_guard.data.sources import Source, is_parquet
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically
 
 Write = Callable[[Cells], None]
 _UNWRITTEN = ".zip .rar .bz2 .xz .zst .xls .xlsx .json .jsonl .ndjson .npz .html"
-
-
-def is_parquet(path: Path) -> bool:
-    """Tells a Parquet file by its name."""
-    return path.suffix.lower() in (".parquet", ".pq")
 
 
 def output_path(out: str | os.PathLike, inputs: Iterable[Path]) -> Path:
@@ -107,8 +102,9 @@ def _plain_layout(names: Sequence[str], path: Path) -> Layout:
 
 
 def _text(stream: pa.NativeFile, layout: Layout) -> Write:
-    stream.write("".join(layout.above).encode())
-    end = "\r\n" if layout.above and layout.above[-1].endswith("\r\n") else "\n"
+    top = "".join(layout.above)
+    stream.write(top.encode())
+    end = next((mark for mark in ("\r\n", "\r") if top.endswith(mark)), "\n")
     end = layout.delimiter * (layout.width - len(layout.names)) + end
 
     def write(cells: Cells) -> None:

@@ -34,6 +34,11 @@ class Updates(NamedTuple):
     reference: Float[Array, " params"] | None = None
     senders: Int[Array, ""] | None = None
 
+    @property
+    def finite(self) -> Bool[Array, " slots"]:
+        """The slots whose vector holds no NaN, and is not too long to square."""
+        return jnp.isfinite(jnp.sum(self.vectors**2, axis=1))
+
 
 class Aggregator(NamedTuple):
     """A rule for combining updates.
@@ -68,12 +73,9 @@ def combine(
         ([2.0], [False, False, True])
     """
     updates = jax.tree.map(jnp.asarray, updates)
-    # An update too long to square is as useless as one that holds NaN.
-    finite = jnp.isfinite(jnp.sum(updates.vectors**2, axis=1))
-    updates, rejected = (
-        updates._replace(present=updates.present & finite),
-        updates.present & ~finite,
-    )
+    finite = updates.finite
+    rejected = updates.present & ~finite
+    updates = updates._replace(present=updates.present & finite)
 
     def on_zeroed() -> tuple[Array, PyTree]:
         vectors = jnp.where(finite[:, None], updates.vectors, 0)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, ScalarLike
 
 from fedjax_guard.defenses.aggregation import Aggregator, Updates
 from fedjax_guard.defenses.robust import PreAggregator, clipping
-from fedjax_guard.defenses.robust.geometry import norms, shares
+from fedjax_guard.defenses.robust.geometry import cosines, norms, shares
 from fedjax_guard.defenses.robust.limits import allowance
 from fedjax_guard.defenses.robust.order import median
 from fedjax_guard.linalg import matmul
@@ -43,7 +43,7 @@ def clustering() -> PreAggregator:
         if updates.key is None:
             raise ValueError("clustering adds noise: set Updates.key.")
         present, vectors = updates.present, updates.vectors
-        distances = jnp.where(present[:, None] & present[None], 1 - _cosines(vectors), jnp.inf)
+        distances = jnp.where(present[:, None] & present[None], 1 - _likeness(vectors), jnp.inf)
 
         def shortcut(via: Array, reach: Array) -> Array:
             return jnp.minimum(reach, jnp.maximum(reach[:, via, None], reach[None, via]))
@@ -69,7 +69,7 @@ def foolsgold(clients: int) -> Aggregator:
         present = updates.present
         history = history.at[updates.clients].add(jnp.where(present[:, None], updates.vectors, 0))
         others = present[:, None] & present[None] & ~jnp.eye(len(present), dtype=bool)
-        alike = jnp.where(others, _cosines(history[updates.clients]), 0)
+        alike = jnp.where(others, _likeness(history[updates.clients]), 0)
         most = alike.max(axis=1).clip(min=_MARGIN)
         pardoned = alike * jnp.minimum(1, most[:, None] / most[None])
         trust = jnp.where(present, 1 - pardoned.max(axis=1), 0).clip(0, 1)
@@ -80,8 +80,7 @@ def foolsgold(clients: int) -> Aggregator:
     return Aggregator(aggregate, init=lambda zero: jnp.tile(zero, (clients, 1)))
 
 
-def _cosines(vectors: Float[Array, "slots params"]) -> Float[Array, "slots slots"]:
-    lengths = norms(vectors)[:, None]
-    directions = vectors / jnp.where(lengths > 0, lengths, 1)
-    cosines = matmul(directions, directions.T)
-    return jnp.maximum(cosines, cosines.T)
+def _likeness(vectors: Float[Array, "slots params"]) -> Float[Array, "slots slots"]:
+    """Gives cosines that are exactly symmetric, and 0 for a vector of no length."""
+    alike = jnp.nan_to_num(cosines(vectors, vectors))
+    return jnp.maximum(alike, alike.T)

@@ -12,9 +12,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from fedjax_guard.defenses.aggregation import Updates
-from fedjax_guard.defenses.robust.geometry import norms
+from fedjax_guard.defenses.robust.geometry import cosines, norms
 from fedjax_guard.defenses.robust.mixing import random_order
-from fedjax_guard.linalg import matmul
 
 _FEWEST_PEERS = 4
 CHARGES = (
@@ -50,11 +49,9 @@ class Signs(NamedTuple):
 def observe(updates: Updates) -> Signs:
     """Measures a round's updates, in time linear in the clients."""
     lengths, witnesses = norms(updates.vectors), random_order(updates)[:_WITNESSES]
-    cosines = matmul(updates.vectors, updates.vectors[witnesses].T)
-    cosines = cosines / lengths[:, None] / lengths[None, witnesses]
     others = updates.present[None, witnesses] & (jnp.arange(len(lengths))[:, None] != witnesses)
-    cosines = jnp.where(others, cosines, jnp.nan)
-    return Signs(updates.rows, lengths, jnp.nanmedian(cosines, 1), jnp.nanmax(cosines, 1))
+    alike = jnp.where(others, cosines(updates.vectors, updates.vectors[witnesses]), jnp.nan)
+    return Signs(updates.rows, lengths, jnp.nanmedian(alike, 1), jnp.nanmax(alike, 1))
 
 
 class Audit:

@@ -109,10 +109,8 @@ def impute_cells(
         def visit(mask: Array, parts: tuple[Array, Array]) -> tuple[tuple, tuple]:
             rows = parts[0]
             findings = cell_model.inspect(screen.model, rows, mask[:, 0])
-            odd, distance = (
-                findings.sigmas > 0,
-                jnp.abs(cell_model.standardised(screen.model, rows)),
-            )
+            odd = findings.sigmas > 0
+            distance = jnp.abs(cell_model.standardised(screen.model, rows))
             flagged = odd & numeric & ~company.accompanied(screen.company, odd, distance)
             return (jnp.where(flagged, findings.estimate, rows), flagged), ()
 

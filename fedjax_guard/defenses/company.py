@@ -38,9 +38,8 @@ def fit(
     # Where only some rows were attacked, all columns' flags come together; that is chance too.
     by_chance *= jnp.median(together / by_chance.clip(min=1e-6), axis=1, keepdims=True).clip(min=1)
     excess = together - by_chance
-    telling = (excess > _STANDARD_ERRORS * jnp.sqrt(by_chance + 1)) & ~jnp.eye(
-        len(counts), dtype=bool
-    )
+    others = ~jnp.eye(len(counts), dtype=bool)
+    telling = others & (excess > _STANDARD_ERRORS * jnp.sqrt(by_chance + 1))
     lift = jnp.where(telling, excess / counts[:, None].clip(min=1), 0)
     usual = jnp.mean(distance, axis=0, where=flagged & _expected(lift, flagged))
     return Company(lift, _REACH * jnp.nan_to_num(usual))

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, PyTree, ScalarLike
 
 from fedjax_guard.defenses import robust
 from fedjax_guard.defenses.aggregation import Aggregator, Updates
-from fedjax_guard.defenses.robust.geometry import norms, shares, shrinkage
+from fedjax_guard.defenses.robust.geometry import cosines, norms, shares, shrinkage
 from fedjax_guard.defenses.robust.limits import allowance
 from fedjax_guard.defenses.robust.mixing import random_order
 from fedjax_guard.defenses.robust.order import lowest, median
@@ -39,8 +39,8 @@ def guarded(tolerated: ScalarLike = 0.25) -> Aggregator:
         few = len(present) <= 2 * _GROUP
         center = core.aggregate(updates, ())[0] if few else _in_groups(core, trimmed, updates)
 
-        cosines = jnp.nan_to_num(matmul(vectors, center / norms(center)) / norms(vectors))
-        opposed = lowest(cosines, present, updates.clients, f) & (cosines < _OPPOSED)
+        agreement = jnp.nan_to_num(cosines(vectors, center[None])[:, 0])
+        opposed = lowest(agreement, present, updates.clients, f) & (agreement < _OPPOSED)
         distances = 2 * norms((vectors - center[None]) / 2)
         pulls = shrinkage(distances, median(distances, present)) * (f > 0)
         weights = shares((present & ~opposed).astype(vectors.dtype)) * pulls

@@ -59,9 +59,8 @@ class InceptionTransformer(nn.Module):
     ) -> Float[Array, "rows classes"]:
         """Gives each row's logits. Rows outside `mask` do not count in BatchNorm."""
         shape, normal = (1, rows.shape[1], self.embedding), nn.initializers.normal(1.0)
-        tokens = rows[..., None] * self.param("slope", normal, shape) + self.param(
-            "offset", normal, shape
-        )
+        slope, offset = self.param("slope", normal, shape), self.param("offset", normal, shape)
+        tokens = rows[..., None] * slope + offset
         tokens = nn.LayerNorm()(tokens + SelfAttention(self.heads, self.head_size)(tokens))
         local = tokens
         for _ in range(3):

@@ -57,10 +57,8 @@ class Accountant(NamedTuple):
     def by_round(self, each_round: Sequence[Mechanism]) -> list[float]:
         """Gives the ε after each round. Past 256 rounds, neighbours share the last one's."""
         stride, total = -(-self.rounds // _MOST_POINTS), self.spent(each_round)
-        so_far, more = (
-            self._compose(self.before, each_round, 0),
-            self._compose((), each_round, stride),
-        )
+        so_far = self._compose(self.before, each_round, 0)
+        more = self._compose((), each_round, stride)
         spent: list[float] = []
         while len(spent) + stride < self.rounds:
             so_far = so_far.compose(more)

@@ -65,7 +65,8 @@ def central_noise(
     """
 
     def aggregate(updates: Updates, state: PyTree) -> tuple[Array, PyTree]:
-        assert updates.key is not None
+        if updates.key is None:
+            raise ValueError("central_noise draws at random: set Updates.key.")
         factors = jnp.where(updates.present, shrinkage(jnp.sum(updates.vectors**2, 1), bound), 0)
         noise_key, rule_key = jax.random.split(updates.key)
         if rule is None:

@@ -93,10 +93,8 @@ def _over_sample(
     places = jnp.arange(_WINDOW_ROWS, dtype=jnp.int32)
 
     def window(number: Array, sums: PyTree) -> PyTree:
-        first, (coin_key, own_key) = (
-            number * _WINDOW_ROWS,
-            jax.random.split(jax.random.fold_in(key, number)),
-        )
+        first = number * _WINDOW_ROWS
+        coin_key, own_key = jax.random.split(jax.random.fold_in(key, number))
         coins = jax.random.bits(coin_key, places.shape, jnp.uint32) >> 8
         drawn = (coins < jnp.floor(rate * 2.0**24)) & (first + places < client.sizes)
         ranks = jnp.cumsum(drawn, dtype=jnp.int32)

@@ -143,7 +143,7 @@ def test_unreadable_cells_are_missing_and_noted(read):
     table = read(HEADER + ROWS + ",n/a,scan\nInfinity,#DIV/0!,scan\n1,2,\n")
     assert np.isnan(table.numbers[3:]).all()
     assert "rate (1), bytes (1)" in table.notes[0]
-    assert "1 rows without a label" in table.notes[1]
+    assert "1 row without a label" in table.notes[1]
 
 
 def test_a_quoted_cell_may_span_lines(read):

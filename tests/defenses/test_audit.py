@@ -36,6 +36,14 @@ def test_a_lie_that_is_kept_up_is_named_and_a_slip_is_not(lie, word):
     assert charges(lie, rounds=(0, 1, 5)) is None
 
 
+def test_an_update_too_short_to_measure_makes_nobody_look_like_a_copy():
+    vectors = np.random.default_rng(0).normal(0.8, 1, (10, 400)).astype("f")
+    vectors[:2] = [[1e-25], [0]]
+    signs = observe(Updates(vectors, np.ones(10), CLIENTS >= 0, CLIENTS, jax.random.key(0)))
+    units = vectors[2:] / np.linalg.norm(vectors[2:], axis=1, keepdims=True)
+    assert np.allclose(signs.likeness[2:], (units @ units.T - np.eye(8)).max(axis=1), atol=1e-5)
+
+
 def test_more_rows_explain_a_longer_update():
     assert charges(lambda own: 5 * own, rows=5.0) is None
 

@@ -82,9 +82,10 @@ def depoison(
     near = np.asarray(neighbors.nearest(points, real, max(each.neighbors for each in rounds)))
 
     def compiled(predict: Callable[..., Array], *fixed: object) -> Learner:
-        return lambda given: np.asarray(predict(*fixed, np.pad(given, (0, spare)), num_classes))[
-            :count
-        ]
+        def learn(given: Labels) -> Labels:
+            return np.asarray(predict(*fixed, np.pad(given, (0, spare)), num_classes))[:count]
+
+        return learn
 
     def attempt(settings: Settings) -> tuple[Labels, float]:
         if count <= settings.neighbors:

@@ -1,4 +1,4 @@
-"""Lengths, distances and averages of updates, safe for any vector whose square is finite."""
+"""Lengths, angles, distances and means of updates, safe for any vector whose square is finite."""
 
 import jax.numpy as jnp
 from jax import lax
@@ -8,11 +8,21 @@ from fedjax_guard.defenses.aggregation import Updates
 from fedjax_guard.linalg import matmul
 
 _BLOCK_COLUMNS = 2**15
+_SHORTEST = 1e-12  # far below it, squares round to zero and a length comes out too small
 
 
 def norms(vectors: Float[Array, "*slots params"]) -> Float[Array, "*slots"]:
     """Gives each vector's length."""
     return jnp.sqrt(jnp.minimum(jnp.sum(vectors**2, axis=-1), jnp.finfo(vectors.dtype).max))
+
+
+def cosines(
+    vectors: Float[Array, "slots params"], others: Float[Array, "others params"]
+) -> Float[Array, "slots others"]:
+    """Gives the cosine of each pair, or NaN where one of the two has next to no length."""
+    down, across = norms(vectors)[:, None], norms(others)[None]
+    measured = jnp.minimum(down, across) > _SHORTEST
+    return jnp.where(measured, matmul(vectors, others.T) / down / across, jnp.nan)
 
 
 def shrinkage(lengths: Float[Array, " slots"], radius: ScalarLike) -> Float[Array, " slots"]:

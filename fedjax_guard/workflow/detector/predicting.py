@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fedjax_guard.data import streaming, writing
 from fedjax_guard.data.cells import Cells
-from fedjax_guard.data.sources import Source, open_source
+from fedjax_guard.data.sources import Source, is_parquet, open_source
 from fedjax_guard.data.table import Table, find_column
 from fedjax_guard.errors import InputError, inert
 from fedjax_guard.linalg import serial_lapack
@@ -86,7 +86,7 @@ def predict(
     with contextlib.ExitStack() as stack:
         path = None if out is None else writing.output_path(out, [*source.files, *read])
         write = path and stack.enter_context(writing.writer(path, _COLUMNS))
-        names = model.classes if path and writing.is_parquet(path) else map(inert, model.classes)
+        names = model.classes if path and is_parquet(path) else map(inert, model.classes)
         classes = pa.array(names, pa.string())
         for table, scored in scored_batches(model, source, label):
             tally.add(table, scored)

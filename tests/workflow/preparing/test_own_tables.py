@@ -136,7 +136,7 @@ def test_a_label_map_merges_and_removes_classes(flows):
     _, table, said = planned(flows, label_map="benign=ok,probe=,*=attack")
     assert table.labels.names == ("attack", "ok")
     assert np.bincount(table.labels.codes).tolist() == [299, 150]
-    assert "1 rows without a label" in said
+    assert "1 row without a label" in said
 
 
 @pytest.fixture
