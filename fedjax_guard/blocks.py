@@ -46,6 +46,7 @@ def sweep(
     size = -(-rows // count)
     size += size % 2  # `linalg.gram` is faster on an even number of rows
     count = -(-rows // size)
+    visit = jax.jit(visit, inline=True)  # so that it is traced once, and not for each shape below
 
     def step(index: Array, changing: PyTree) -> tuple[PyTree, PyTree]:
         start = jnp.minimum(index * size, rows - size)

@@ -17,7 +17,7 @@ from fedjax_guard.linalg import gram, matmul
 
 FLAG_SIGMAS = 3.5
 RIDGE = 0.05
-_REFITS = 2
+_FITS = 3
 _SEED_TOLERANCE = 1e-2
 _PROBE_ROWS = 256
 _MAX_LEVELS = 8
@@ -49,28 +49,31 @@ class Findings(NamedTuple):
     misfit: Float[Array, "rows 1"]
 
 
-def fit(sample: Float[Array, "rows columns"], real: Bool[Array, " rows"]) -> CellModel:
-    """Seeds the model from robust PCA, then refits it on its own repairs. Real rows come first."""
+def fit(
+    sample: Float[Array, "rows columns"], real: Bool[Array, " rows"]
+) -> tuple[CellModel, Findings]:
+    """Seeds the model from robust PCA, refits it on its own repairs, and inspects the sample.
+
+    Real rows come first.
+    """
     known = jnp.isfinite(sample) & real[:, None]
     levels = _levels(jnp.where(known, sample, jnp.nan)[:_PROBE_ROWS])
 
-    def model_of(rows: Array) -> CellModel:
+    def refit(_: Array, last: tuple[CellModel, Findings]) -> tuple[CellModel, Findings]:
+        rows = last[1].estimate
         standard, mean, spread = _standardise(rows, jnp.isfinite(rows) & real[:, None])
         ridge = RIDGE * jnp.eye(len(mean), dtype=rows.dtype)
         correlation = gram(standard) / real.sum(dtype=rows.dtype).clip(min=1) + ridge
-        return CellModel(mean, spread, correlation, jnp.linalg.inv(correlation), levels)
+        model = CellModel(mean, spread, correlation, jnp.linalg.inv(correlation), levels)
+        return model, inspect(model, sample, real)
 
     standard, mean, spread = _standardise(sample, known)
     seed = rpca.ialm(standard, tol=_SEED_TOLERANCE, observed=known, row_mask=real).low_rank
     # The low-rank part is too smooth to be judged by: keep the cells that lie near it.
     near = jnp.abs(standard - seed) < 1
     first = jnp.where(near, standard, seed) * spread[None] + mean[None]
-    return lax.fori_loop(
-        0,
-        _REFITS,
-        lambda _, model: model_of(inspect(model, sample, real).estimate),
-        model_of(first),
-    )
+    unfitted = CellModel(mean, spread, *[jnp.eye(len(mean), dtype=mean.dtype)] * 2, levels)
+    return lax.fori_loop(0, _FITS, refit, (unfitted, _untouched(first)))
 
 
 def is_level(model: CellModel, rows: Float[Array, "rows columns"]) -> Bool[Array, "rows columns"]:
@@ -90,12 +93,22 @@ def inspect(
     model: CellModel, rows: Float[Array, "rows columns"], real: Bool[Array, " rows"]
 ) -> Findings:
     """Flags and estimates cells, a block of rows at a time."""
-    blank = Findings(rows, jnp.zeros_like(rows), jnp.zeros_like(rows[:, :1]))
+    # A block takes as long as its oddest row, and most rows are not odd at all: like goes with like.
+    pull = matmul(standardised(model, rows), model.precision)
+    odd = (pull**2 > FLAG_SIGMAS**2 * jnp.diag(model.precision)[None]) | ~jnp.isfinite(rows)
+    order = jnp.argsort(jnp.where(real, odd.sum(axis=1, dtype=jnp.int32), 0))
+    back = jnp.zeros_like(order).at[order].set(jnp.arange(len(order), dtype=order.dtype))
 
-    def visit(blocks: tuple[Array, Array], _: Findings) -> tuple[Findings, tuple]:
+    def visit(blocks: tuple[Array, ...], _: Findings) -> tuple[Findings, tuple]:
         return _inspect_block(model, *blocks), ()
 
-    return sweep(visit, (rows, real[:, None]), blank, cells=_BLOCK_CELLS)[0]
+    ordered = rows[order], real[order, None], pull[order]
+    findings, _ = sweep(visit, ordered, _untouched(rows), cells=_BLOCK_CELLS)
+    return Findings(*(part[back] for part in findings))
+
+
+def _untouched(rows: Array) -> Findings:
+    return Findings(rows, jnp.zeros_like(rows), jnp.zeros_like(rows[:, :1]))
 
 
 class _Search(NamedTuple):
@@ -109,11 +122,10 @@ class _Search(NamedTuple):
     found: Array  # a flagged cell's score when it was flagged
 
 
-def _inspect_block(model: CellModel, rows: Array, real: Array) -> Findings:
+def _inspect_block(model: CellModel, rows: Array, real: Array, pull: Array) -> Findings:
     columns = jnp.arange(rows.shape[1], dtype=jnp.int32)[None]
     most = max(1, min(rows.shape[1] // 2, _MAX_FLAGS))
     missing, spared = ~jnp.isfinite(rows), is_level(model, rows) | ~real
-    standard = standardised(model, rows)
 
     def score(pull: Array, stiffness: Array, found: Array) -> Array:
         """Missing cells go first, so that they count neither for nor against the others."""
@@ -141,7 +153,7 @@ def _inspect_block(model: CellModel, rows: Array, real: Array) -> Findings:
         scores = score(pull, stiffness, found)
         return _Search(search.flags + 1, pull, stiffness, downdates, scores, found)
 
-    pull, none = matmul(standard, model.precision), jnp.zeros_like(rows)
+    none = jnp.zeros_like(rows)
     stiffness = jnp.broadcast_to(jnp.diag(model.precision), rows.shape)
     downdates = jnp.zeros((most, *rows.shape), rows.dtype)
     end = lax.while_loop(
@@ -172,9 +184,13 @@ def _standardise(rows: Array, known: Array) -> tuple[Array, Array, Array]:
 
 def _levels(probe: Array) -> Array:
     """Finds the columns that a few repeated values nearly fill, and those values."""
-    equal = probe[:, None] == probe[None]
-    earlier = jnp.tri(len(probe), k=-1, dtype=bool)[..., None]
-    repeats = jnp.where((equal & earlier).any(axis=1), 0, equal.sum(axis=1))
+    places = jnp.arange(len(probe), dtype=jnp.int32)[:, None]
+
+    def compare(place: Array, repeats: Array) -> Array:
+        """Counts a row's values where they first appear, and rules out their later places."""
+        return repeats + (probe == probe[place][None]) * jnp.where(places > place, -len(probe), 1)
+
+    repeats = lax.fori_loop(0, len(probe), compare, jnp.zeros(probe.shape, jnp.int32)).clip(min=0)
     counts, where = lax.top_k(repeats.T, min(_MAX_LEVELS, len(probe)))
     repeated = jnp.where(counts > 1, counts, 0).sum(axis=1)
     discrete = 5 * repeated >= 4 * jnp.isfinite(probe).sum(axis=0)

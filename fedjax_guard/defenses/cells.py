@@ -72,8 +72,7 @@ def fewest_rows(columns: int) -> int:
 def screen_cells(features: Float[Array, "rows columns"], real: Bool[Array, " rows"]) -> Screen:
     """Fits the cell model to at most 4,096 of the real rows, and weighs what it flags in them."""
     sample, real = _sample(features, real)
-    model = cell_model.fit(sample, real)
-    findings = cell_model.inspect(model, sample, real)
+    model, findings = cell_model.fit(sample, real)
     odd, distance = findings.sigmas > 0, jnp.abs(cell_model.standardised(model, sample))
     together = company.fit(odd, distance, real.sum())
 
