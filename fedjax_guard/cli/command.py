@@ -10,6 +10,7 @@ from typing import Any
 
 from fedjax_guard.cli import flags
 from fedjax_guard.errors import InputError, printable
+from fedjax_guard.files import cache_folder
 from fedjax_guard.workflow.config import TrainingOptions
 from fedjax_guard.workflow.hosting import joining
 from fedjax_guard.workflow.runtime import use_all_cores
@@ -47,7 +48,10 @@ def execute(
         use_all_cores()
         joining.join_hosts(**flags.take(given, joining.HostOptions))
         sys.path.append(str(Path.cwd()))  # for a user's module:name
-        act(given, f"{program} {shlex.join(arguments)}".strip())
+        from fedjax_guard.workflow import programs  # imports JAX, which help does without
+
+        with programs.kept_in(cache_folder() / "traced"):
+            act(given, f"{program} {shlex.join(arguments)}".strip())
     except InputError as error:
         return _fail(f"error: {error}", 2)
     except BrokenPipeError:  # a reader such as `head` has had enough; Python flushes again on exit

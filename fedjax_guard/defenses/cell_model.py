@@ -93,7 +93,7 @@ def inspect(
     model: CellModel, rows: Float[Array, "rows columns"], real: Bool[Array, " rows"]
 ) -> Findings:
     """Flags and estimates cells, a block of rows at a time."""
-    # A block takes as long as its oddest row, and most rows are not odd at all: like goes with like.
+    # A block takes as long as its oddest row, and most rows are not odd: like goes with like.
     pull = matmul(standardised(model, rows), model.precision)
     odd = (pull**2 > FLAG_SIGMAS**2 * jnp.diag(model.precision)[None]) | ~jnp.isfinite(rows)
     order = jnp.argsort(jnp.where(real, odd.sum(axis=1, dtype=jnp.int32), 0))

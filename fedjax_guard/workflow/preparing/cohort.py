@@ -12,6 +12,7 @@ from jaxtyping import PRNGKeyArray, PyTree
 from fedjax_guard.federated.mesh import all_devices, map_over
 from fedjax_guard.linalg import aligned_zeros, serial_lapack
 from fedjax_guard.rows import Rows
+from fedjax_guard.workflow import programs
 from fedjax_guard.workflow.preparing.memo import Memo
 
 _WAVE_CELLS = 2**19
@@ -185,4 +186,4 @@ def _compiled(stage: Callable[..., Any], hasty: bool) -> Callable[..., PyTree]:
     def run_wave(key: PRNGKeyArray, *stacked: PyTree) -> PyTree:
         return map_over(all_devices(), at_client, key, stacked)
 
-    return serial_lapack(jax.jit(run_wave, compiler_options=_HASTY if hasty else None))
+    return serial_lapack(programs.jit(run_wave, compiler_options=_HASTY if hasty else None))

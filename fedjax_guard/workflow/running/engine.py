@@ -15,7 +15,7 @@ from fedjax_guard.compression import Compressor
 from fedjax_guard.defenses import audit, robust
 from fedjax_guard.federated import ranking, retuning
 from fedjax_guard.models.adapter import with_offsets
-from fedjax_guard.workflow import parts, traced
+from fedjax_guard.workflow import parts, programs, traced
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.private.mechanisms import Noise, noise_of
@@ -64,7 +64,6 @@ class Engine(NamedTuple):
         """Gives the state before the first round."""
         return self._federation().init(variables, self.shape.clients)
 
-    @jax.jit
     def step(
         self, state: federated.State, clients: Any, key: Any, step_size: Any, roles: Any
     ) -> tuple[federated.State, federated.Report]:
@@ -120,6 +119,9 @@ class Engine(NamedTuple):
         draw = federated.poisson if self.shape.poisson else federated.uniform
         drawn = draw(share) if share < 1 else federated.everyone()
         return federated.unreliable(drawn, self.drop_rate)
+
+
+step = programs.jit(Engine.step)
 
 
 def make_engine(
@@ -186,4 +188,4 @@ def _score(config: Config, prepared: Prepared, model: models.Model) -> dict[str,
 def adapt(module: Any) -> tuple[models.Model, models.Model, Callable[..., models.Variables]]:
     """Gives a module's model, its form for stacked variables, and its compiled `init`, once."""
     model = models.from_flax(module)
-    return model, federated.in_turn(model), jax.jit(model.init)
+    return model, federated.in_turn(model), programs.jit(model.init)

@@ -8,21 +8,25 @@ import numpy as np
 from fedjax_guard.defenses import second_look
 from fedjax_guard.defenses.cell_model import CellModel
 from fedjax_guard.federated import evaluation, mesh
+from fedjax_guard.linalg import serial_lapack
 from fedjax_guard.models import Model, Variables
-from fedjax_guard.workflow import randomness
+from fedjax_guard.workflow import programs, randomness
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparing.cohort import Cohort
 
 _MOST_CLIENTS = 100
 _MOST_ROWS = 1024
 _FEWEST_FOR_A_ROUND = 10_000
+_fit_shared = serial_lapack(programs.jit(second_look.fit_shared))
+_with_second_look = programs.jit(evaluation.with_second_look, static_argnums=0)
+_evaluate = programs.jit(evaluation.evaluate, static_argnums=(0, 1, 4))
 
 
 def shared_cell_model(config: Config, cohort: Cohort) -> CellModel | None:
     """Fits the guard's model, if it is on. Attackers report too, on the rows that they poisoned."""
     if config.backdoor_guard == "none" or not cohort.number_columns:
         return None
-    return second_look.fit_shared(*cell_samples(config, cohort))
+    return _fit_shared(*cell_samples(config, cohort))
 
 
 def cell_samples(config: Config, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +62,7 @@ def scorer(
 ) -> Callable[[Variables], evaluation.Evaluation]:
     """Lays out features and labels once, and gives the function that scores variables on them."""
     devices, blocks = mesh.all_devices(), laid_out(rows, guard)
-    return lambda variables: evaluation.evaluate(model, devices, variables, blocks, benign)
+    return lambda variables: _evaluate(model, devices, variables, blocks, benign)
 
 
 def laid_out(rows: tuple[np.ndarray, np.ndarray], guard: CellModel | None) -> evaluation.Blocks:
@@ -67,4 +71,4 @@ def laid_out(rows: tuple[np.ndarray, np.ndarray], guard: CellModel | None) -> ev
     blocks = evaluation.in_blocks(*rows, devices)
     if guard is None:
         return blocks
-    return evaluation.with_second_look(devices, jax.device_get(guard), blocks)
+    return _with_second_look(devices, jax.device_get(guard), blocks)

@@ -15,6 +15,7 @@ from fedjax_guard.models import Variables
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.running import scoring
+from fedjax_guard.workflow.running.engine import step
 from fedjax_guard.workflow.running.feeding import feeder
 from fedjax_guard.workflow.running.ledger import Ledger
 from fedjax_guard.workflow.running.metering import round_usage
@@ -90,7 +91,7 @@ def train(
 
     def launch(state: federated.State, number: int) -> tuple:
         clients, roles, step_size = feed(number)
-        state, report = engine.step(state, clients, key, step_size, roles)
+        state, report = step(engine, state, clients, key, step_size, roles)
         local = report.models and evaluation.accuracies(model, devices, report.models, plain)
         fooled = score_trigger and score_trigger(state.variables).accuracy
         return state, score(state.variables), report._replace(models=None), local, fooled

@@ -49,7 +49,7 @@ def test_the_default_withstands_and_names_a_mixture_that_ruins_the_mean():
 
 def test_an_attack_keeps_to_its_rounds_and_other_numbers_compile_nothing():
     run(attack="ipm+nan")
-    compiled = engine.Engine.step._cache_size()
+    compiled = engine.step._cache_size()
     numbers = {
         "tolerated": 0.4,
         "server_momentum": 0.1,
@@ -62,7 +62,7 @@ def test_an_attack_keeps_to_its_rounds_and_other_numbers_compile_nothing():
     dropping = run(attack="ipm+nan", attackers=0, drop_rate=0.5)
     assert 20 < sum(each["accepted_updates"] for each in dropping.rounds) < 60
     assert not marked(dropping, "suspected")
-    assert engine.Engine.step._cache_size() <= compiled + 1  # the last has no attack at all
+    assert engine.step._cache_size() <= compiled + 1  # the last has no attack at all
 
 
 def test_the_second_look_closes_a_backdoor_that_the_rule_lets_through():
