@@ -1,6 +1,5 @@
 """What a study's command does: lists its runs, trains them, and prints the report's tables."""
 
-import functools
 import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -36,7 +35,7 @@ def run_grid(
     """Runs `python -m package`, and gives the exit status.
 
     Args:
-        package: Its `layout.lay_out` is imported late, so that `--help` need not wait for JAX.
+        package: Its `layout.lay_out` is imported late, so that nothing waits for Matplotlib.
         about: What `--help` says of the study.
         grid_type: The dataclass of the study's own flags.
         design: (the other flags, those) -> the study.
@@ -57,9 +56,9 @@ def _conduct(package: str, design: Design, command: str) -> None:
     from fedjax_guard.api import run_study
     from fedjax_guard.report.terminal import Terminal
 
-    lay_out = functools.partial(
-        importlib.import_module(f"{package}.layout").lay_out, *design.context
-    )
+    def lay_out(runs: Sequence[Any]) -> Any:
+        return importlib.import_module(f"{package}.layout").lay_out(*design.context, runs)
+
     with Terminal() as terminal:
         done = run_study(design.configs, progress=terminal, lay_out=lay_out, command=command)
         layout = lay_out(done.runs)

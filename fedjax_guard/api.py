@@ -1,16 +1,14 @@
-"""The pipeline from Python: all that the commands do, in this process."""
+"""The pipeline from Python: all that the commands do, in this process.
 
-import functools
+The report is imported only when it is due, so that no run waits for Matplotlib to start.
+"""
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.report import tuning as tuning_report
-from fedjax_guard.report.layout import Layout, plain_layout
-from fedjax_guard.report.page import write_report
-from fedjax_guard.report.sweep import layout as sweep_layout
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.progress import Progress
@@ -20,6 +18,9 @@ from fedjax_guard.workflow.sweeping.axes import SweepOptions, require_options
 from fedjax_guard.workflow.sweeping.grid import Cell, Grid, cross
 from fedjax_guard.workflow.tuning.options import TuneOptions
 from fedjax_guard.workflow.tuning.search import Tuning, conduct_search
+
+if TYPE_CHECKING:
+    from fedjax_guard.report.layout import Layout
 
 
 def run(config: Config | Mapping[str, Any] | None = None, data: Any = None) -> Result:
@@ -80,7 +81,12 @@ def sweep(
     grid = cross(_as_config(config), lists, SweepOptions(seeds=seeds).seeds, baseline)
     if data is not None and "data" in grid.axes:
         raise InputError("data is swept, but a table is given too. Drop one.")
-    lay_out = functools.partial(sweep_layout.lay_out, grid)
+
+    def lay_out(runs: Sequence[Result]) -> "Layout":
+        from fedjax_guard.report.sweep import layout
+
+        return layout.lay_out(grid, runs)
+
     folder, runs = run_study(grid.configs, data, progress, lay_out=lay_out, command=command)
     return Sweep(folder, runs, grid.with_results(runs))
 
@@ -113,7 +119,10 @@ def tune(
     if isinstance(data, str | os.PathLike):
         config, data = config.replace(data=data), None
     with conduct_search(config, ranges or {}, settings, data, progress or Progress()) as tuning:
-        write_report(Study(tuning.folder, [tuning.result]), tuning_report.lay_out(tuning), command)
+        from fedjax_guard.report.page import write_report
+        from fedjax_guard.report.tuning import lay_out
+
+        write_report(Study(tuning.folder, [tuning.result]), lay_out(tuning), command)
         return tuning
 
 
@@ -122,7 +131,7 @@ def run_study(
     data: Any = None,
     progress: Progress | None = None,
     *,
-    lay_out: Callable[[Sequence[Result]], Layout] = plain_layout,
+    lay_out: Callable[[Sequence[Result]], "Layout"] | None = None,
     command: str | None = None,
 ) -> Study:
     """Runs named configs into one folder, the first config's `out`, and writes one report.
@@ -134,13 +143,17 @@ def run_study(
         configs: The runs. Names that differ only after a `#` are repeats, reported with spread.
         data: As for `run`.
         progress: Hears what is going on.
-        lay_out: Chooses the report's tables and figures.
+        lay_out: Chooses the report's tables and figures. By default it lists every run.
         command: The command line to show in the report.
     """
     if isinstance(data, str | os.PathLike):
         configs, data = {name: each.replace(data=data) for name, each in configs.items()}, None
     with conduct(configs, data, progress or Progress()) as study:
-        hosts.from_first(lambda: write_report(study, lay_out(study.runs), command))
+        from fedjax_guard.report.layout import plain_layout
+        from fedjax_guard.report.page import write_report
+
+        layout = lay_out or plain_layout
+        hosts.from_first(lambda: write_report(study, layout(study.runs), command))
         return study
 
 

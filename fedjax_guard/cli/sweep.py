@@ -17,11 +17,13 @@ def sweep(given: dict[str, Any], command: str) -> None:
     options = take(given, SweepOptions)
 
     from fedjax_guard import api
-    from fedjax_guard.report.sweep.terminal import show
     from fedjax_guard.report.terminal import Terminal
     from fedjax_guard.workflow.study import Study
 
     with Terminal() as terminal:
         swept = api.sweep(None, given, **options, progress=terminal, command=command)
+
+        from fedjax_guard.report.sweep.terminal import show
+
         show(terminal, swept.grid)
         terminal.close(Study(swept.folder, swept.runs))

@@ -14,23 +14,12 @@ def train(given: dict[str, Any], command: str) -> None:
     config = Config(**given)
 
     from fedjax_guard.api import run_study
-    from fedjax_guard.report import costs, privacy, searches, tables, verdict
     from fedjax_guard.report.terminal import Terminal
 
     with Terminal() as terminal:
         study = run_study({"train": config}, progress=terminal, command=command)
-        (run,) = study.runs
-        terminal.table(tables.classes_table(run))
-        if run.guards:
-            terminal.table(tables.clients_table(run))
-        for table in (
-            *searches.search_tables([run]),
-            *costs.cost_tables([run]),
-            *privacy.privacy_tables([run]),
-            tables.runs_table([run]),
-        ):
-            terminal.table(table)
-        terminal.note(f"{verdict.detector(run)} {verdict.clients(run)}")
-        for sentence in privacy.verdicts(run):
-            terminal.note(sentence)
+
+        from fedjax_guard.report.summary import show
+
+        show(terminal, *study.runs)
         terminal.close(study)

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import requests
-
 from fedjax_guard.errors import InputError
 from fedjax_guard.files import atomically
 
@@ -31,6 +29,9 @@ def download(remote: Remote, path: Path, on_bytes: Callable[[int, int], None]) -
     """
     if path.exists() and path.stat().st_size == remote.size:
         return path
+
+    import requests  # here, as few runs download
+
     digest, received = hashlib.sha256(), 0
     advice = "Try again, or fetch the file yourself and pass its path as --data."
     try:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from fedjax_guard.report import costs, privacy, searches, tables, verdict
+from fedjax_guard.report import costs, privacy, searches, tables
 from fedjax_guard.report.tables import Table
 from fedjax_guard.workflow.storing.results import Result
 
 _MOST_SHOWN = 6
-_MOST_WARNINGS = 8
 
 
 class Chart(NamedTuple):
@@ -68,18 +67,3 @@ def plain_layout(runs: Sequence[Result]) -> Layout:
         panels={"": [run for group in groups for run in group]},
         compared=[group[0] for group in groups],
     )
-
-
-def first_warnings(runs: Sequence[Result]) -> list[str]:
-    """Gives the first few warnings, each once however many runs share it, and counts the rest."""
-    sharing: dict[str, list[str]] = {}
-    for run in runs:
-        for warning in verdict.warnings(run):
-            sharing.setdefault(warning.removeprefix(run.name), []).append(run.name)
-    found = [
-        first + f" and {len(others):,} more" * bool(others) + text
-        for text, (first, *others) in sharing.items()
-    ]
-    if (hidden := len(found) - _MOST_WARNINGS) <= 0:
-        return found
-    return [*found[:_MOST_WARNINGS], f"And {hidden:,} more; results.json has each run's figures."]

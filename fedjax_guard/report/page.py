@@ -12,7 +12,7 @@ import jinja2
 from fedjax_guard.data.sources import IN_MEMORY
 from fedjax_guard.files import atomically
 from fedjax_guard.report import costs, exports, figures, privacy, tables, verdict
-from fedjax_guard.report.layout import Chart, Layout, first_warnings, search_chart
+from fedjax_guard.report.layout import Chart, Layout, search_chart
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.private.secrecy import redacted
 from fedjax_guard.workflow.storing.results import Result
@@ -40,7 +40,7 @@ def write_report(study: Study, layout: Layout, command: str | None) -> None:
         runs=len(study.runs),
         setting=tables.setting(run),
         verdict=[verdict.detector(run), verdict.clients(run), *privacy.verdicts(run)],
-        warnings=first_warnings(study.runs),
+        warnings=verdict.first_warnings(study.runs),
         clients=clients if run.guards else None,
         summary=layout.summary,
         charts=list(_draw(study.folder, layout.charts)),

@@ -10,8 +10,8 @@ import rich.table
 from rich.text import Text
 
 from fedjax_guard.errors import printable
-from fedjax_guard.report.layout import first_warnings
 from fedjax_guard.report.tables import Table
+from fedjax_guard.report.verdict import first_warnings
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.study import Study

@@ -1,11 +1,13 @@
 """A run in a few plain sentences."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fedjax_guard.workflow.preparing.screening import UNCHECKED, UNSURE
 from fedjax_guard.workflow.storing.results import Result
 
 _MOST_NAMED = 10
+_MOST_WARNINGS = 8
 
 
 def detector(run: Result) -> str:
@@ -77,3 +79,18 @@ def warnings(run: Result) -> list[str]:
                 "of clients that are suspected"
             )
     return [f"{run.name}: {text}." for text in found]
+
+
+def first_warnings(runs: Sequence[Result]) -> list[str]:
+    """Gives the first few warnings, each once however many runs share it, and counts the rest."""
+    sharing: dict[str, list[str]] = {}
+    for run in runs:
+        for warning in warnings(run):
+            sharing.setdefault(warning.removeprefix(run.name), []).append(run.name)
+    found = [
+        first + f" and {len(others):,} more" * bool(others) + text
+        for text, (first, *others) in sharing.items()
+    ]
+    if (hidden := len(found) - _MOST_WARNINGS) <= 0:
+        return found
+    return [*found[:_MOST_WARNINGS], f"And {hidden:,} more; results.json has each run's figures."]

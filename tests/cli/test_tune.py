@@ -83,7 +83,7 @@ def test_candidates_that_train_together_score_as_train_does(flows, small):
 
 
 def test_test_rows_have_no_say(flows, small, monkeypatch):
-    monkeypatch.setattr("fedjax_guard.api.write_report", lambda *_: None)
+    monkeypatch.setattr("fedjax_guard.report.page.write_report", lambda *_: None)
     config = small | HELD | {"compress": "topk"}
     ranges, options = {"learning_rate": "0.001..0.1"}, {"population": 4, "steps": 1}
     first = fedjax_guard.tune(config, ranges, data=flows, **options)
@@ -103,7 +103,7 @@ def test_a_budget_refuses_a_search_of_private_rows(tune, tmp_path):
 
 
 def test_under_a_budget_only_the_winner_sees_the_private_rows(flows, flows_csv, small, monkeypatch):
-    monkeypatch.setattr("fedjax_guard.api.write_report", lambda *_: None)
+    monkeypatch.setattr("fedjax_guard.report.page.write_report", lambda *_: None)
     config = small | {"compress": "none", "participation": 1, "learning_rate": 0.5}
     config |= {"privacy": "client", "batch_size": 64, "public_data": flows_csv}
     config |= {"noise_seed": "hunter2"}

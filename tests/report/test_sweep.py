@@ -13,11 +13,11 @@ from scipy import stats
 import fedjax_guard
 from fedjax_guard import Config
 from fedjax_guard.report import terminal
-from fedjax_guard.report.layout import first_warnings
 from fedjax_guard.report.page import write_report
 from fedjax_guard.report.sweep import figures, layout
 from fedjax_guard.report.sweep.measures import ACCURACY, BACKDOOR
 from fedjax_guard.report.sweep.terminal import show
+from fedjax_guard.report.verdict import first_warnings
 from fedjax_guard.workflow.config import fill
 from fedjax_guard.workflow.settling.settle import settle
 from fedjax_guard.workflow.study import Study
