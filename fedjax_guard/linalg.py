@@ -14,7 +14,11 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 from numpy.typing import DTypeLike
 
+Tiles = list[list[Array]]
+"""A symmetric matrix as rows of tiles. Each row ends at the diagonal."""
+
 _ALIGNMENT = 64
+_PANEL_COLUMNS, _MOST_PANELS = 192, 4
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -67,6 +71,24 @@ def gram(block: Float[Array, "rows columns"]) -> Float[Array, "columns columns"]
     # XLA spreads a batch of products over CPU cores better than one long, thin product.
     parts = block.reshape(2 - rows % 2, -1, columns)
     return matmul(parts.mT, parts).sum(axis=0)
+
+
+def gram_tiles(block: Float[Array, "rows columns"]) -> Tiles:
+    """Returns blockᵀ·block without its upper tiles: a third less work on a wide block."""
+    count = min(block.shape[1] // _PANEL_COLUMNS, _MOST_PANELS)
+    return lower_tiles(jnp.array_split(block.T, count)) if count > 1 else [[gram(block)]]
+
+
+def lower_tiles(panels: list[Float[Array, "_ rows"]]) -> Tiles:
+    """Multiplies each panel by the transposes of itself and of those before it."""
+    return [[matmul(panel, above.T) for above in panels[: i + 1]] for i, panel in enumerate(panels)]
+
+
+def mirrored(tiles: Tiles) -> Float[Array, "columns columns"]:
+    """Makes the whole matrix of its tiles."""
+    return jnp.block(
+        [[*row, *(below[i].T for below in tiles[i + 1 :])] for i, row in enumerate(tiles)]
+    )
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from fedjax_guard.elm.inputs import ClassWeights, checked_rows, checked_weights
 from fedjax_guard.elm.layer import Layer, activate, in_blocks
-from fedjax_guard.linalg import matmul
+from fedjax_guard.linalg import Tiles, lower_tiles, matmul, mirrored
 
 _NARROWEST_PANEL, _MOST_PANELS = 128, 8
 
@@ -65,7 +65,7 @@ def weighted_targets(labels: Array, class_weights: Array) -> Float[Array, "rows 
 
 def block_sums(
     layer: Layer, ranks: Float[Array, "features rows"], targets: Float[Array, "rows classes"]
-) -> tuple[list[list[Array]], list[Array], Array]:
+) -> tuple[Tiles, list[Array], Array]:
     """Gives a block's statistics in tiles. Those above the diagonal of HᵀH are never computed."""
     roots, hidden = jnp.sqrt(targets), len(layer.biases)
     width = -(-hidden // min(-(-hidden // _NARROWEST_PANEL), _MOST_PANELS))
@@ -74,16 +74,12 @@ def block_sums(
         activate(layer, ranks, slice(start, start + width)) * row_roots
         for start in range(0, hidden, width)
     ]
-    tiles = [
-        [matmul(panel, above.T) for above in panels[: i + 1]] for i, panel in enumerate(panels)
-    ]
-    return tiles, [matmul(panel, roots) for panel in panels], targets.sum(axis=0)
+    return lower_tiles(panels), [matmul(panel, roots) for panel in panels], targets.sum(axis=0)
 
 
-def assemble(tiles: list[list[Array]], crosses: list[Array], counts: Array) -> Statistics:
+def assemble(tiles: Tiles, crosses: list[Array], counts: Array) -> Statistics:
     """Makes statistics of `block_sums`, or of a sum of them."""
-    rows = [[*row, *(below[i].T for below in tiles[i + 1 :])] for i, row in enumerate(tiles)]
-    return Statistics(jnp.block(rows), jnp.vstack(crosses), counts)
+    return Statistics(mirrored(tiles), jnp.vstack(crosses), counts)
 
 
 def packed_size(hidden: int, num_classes: int) -> int:

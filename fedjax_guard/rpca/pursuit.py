@@ -18,7 +18,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from fedjax_guard.blocks import sweep
-from fedjax_guard.linalg import gram
+from fedjax_guard.linalg import Tiles, gram_tiles, mirrored
 from fedjax_guard.rpca import spectrum
 
 _MAX_MU = 1e10
@@ -86,13 +86,12 @@ def pursue(
     """Solves the problem. The rows may be spread over the mapped `axes`."""
     data, limits = (matrix, known), jnp.finfo(matrix.dtype)
     unit = lax.pmax(spectrum.unit_of(masked(*data)), axes)
-    _, products = sweep(lambda block, _: ((), gram(masked(*block) * (1 / unit))), data)
-    products = lax.psum(products, axes)
+    products = spectrum.summed_gram(lambda block: masked(*block) * (1 / unit), data, axes)
     finite = jnp.isfinite(products).all()
     products = jnp.where(finite, products, 0)  # LAPACK may hang on what is not finite
     energy = jnp.trace(products)
 
-    def update(state: _State, block: tuple, old: _Iterates) -> tuple[_Iterates, Array]:
+    def update(state: _State, block: tuple, old: _Iterates) -> tuple[_Iterates, Tiles]:
         """Takes a block through the S step, and gives the Gram matrix of its new target."""
         cells, known = block
         low_rank = spectrum.shrink(state.shrinker, old.target)
@@ -103,7 +102,7 @@ def pursue(
         misfit = masked(cells * (1 / unit) - ahead + dual, known)
         kept = jnp.clip(misfit, -lam * state.tau, lam * state.tau)
         new = _Iterates(ahead + kept, misfit - kept, None if beta is None else low_rank)
-        return new, gram(new.target)
+        return new, gram_tiles(new.target)
 
     def close(shrinker: spectrum.Shrinker, block: tuple, parts: tuple) -> tuple[Array, Array]:
         """Gives a block's L, and the sum of squares of M − L − S."""
@@ -118,8 +117,8 @@ def pursue(
         return residual(squares) > jnp.maximum(tol, limits.eps)
 
     def iterate(state: _State) -> _State:
-        iterates, products = sweep(lambda *blocks: update(state, *blocks), data, state.iterates)
-        rough = spectrum.from_gram(lax.psum(products, axes))
+        iterates, tiles = sweep(lambda *blocks: update(state, *blocks), data, state.iterates)
+        rough = spectrum.above(state.tau, mirrored(lax.psum(tiles, axes)), state.shrinker.rank)
         sharp = spectrum.sharpened(rough, iterates.target, state.tau, axes=axes)
         shrinker = spectrum.shrinker(sharp, state.tau)
 

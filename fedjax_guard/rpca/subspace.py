@@ -17,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fedjax_guard.blocks import sweep
-from fedjax_guard.linalg import as_features, gram, real_matrix, serial_lapack
+from fedjax_guard.linalg import as_features, real_matrix, serial_lapack
 from fedjax_guard.rpca import spectrum
 from fedjax_guard.rpca.pursuit import masked
 
@@ -95,7 +95,7 @@ def _fit_subspace(low_rank: Array, lam: Array | None, row_mask: Array | None) ->
     finite = jnp.isfinite(scaled).all()
     scaled = jnp.where(finite, scaled, 0)  # LAPACK may hang on what is not finite
     if rows >= columns:
-        rough = spectrum.from_gram(sweep(lambda block, _: ((), gram(block)), scaled)[1])
+        rough = spectrum.from_gram(spectrum.summed_gram(lambda block: block, scaled))
         values, vectors = spectrum.sharpened(rough, scaled, rough.values[-1])
     else:
         vectors, values, _ = jnp.linalg.svd(scaled.T, full_matrices=False)

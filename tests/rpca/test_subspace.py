@@ -45,7 +45,7 @@ def test_a_nan_row_disturbs_no_other(subspace):
     np.testing.assert_array_equal(found[1:], rpca.project(subspace, NEW).low_rank[1:])
 
 
-@pytest.mark.parametrize("rows", [300, 40], ids=["tall", "wide"])
+@pytest.mark.parametrize("rows", [300, 30], ids=["tall", "wide"])
 def test_the_subspace_is_the_svd_of_the_real_rows(rows):
     real = np.arange(rows) < rows - 5
     found = rpca.fit_subspace(np.where(real[:, None], CLEAN[:rows], np.nan), row_mask=real)
