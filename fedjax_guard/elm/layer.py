@@ -1,7 +1,6 @@
 """The hidden layer: random, sparse and never trained."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -46,6 +45,10 @@ class Layer:
     biases: Float[Array, " hidden"]
     activation: str = dataclasses.field(metadata={"static": True})
 
+    def respond(self, total: Array) -> Array:
+        """Applies the activation."""
+        return ACTIVATIONS[self.activation](total)
+
 
 def random_layer(
     key: PRNGKeyArray,
@@ -80,14 +83,12 @@ def random_layer(
     if mask.shape != knots.shape[1:]:
         raise ValueError(f"feature_mask has shape {mask.shape}, not one entry a feature.")
     scale = STEEPEST * min(hidden / 2048, 1) ** 0.5 if scale is None else scale
-    return _draw(key, knots, mask, scale, hidden, activation)
+    return dataclasses.replace(_draw(key, knots, mask, scale, hidden), activation=activation)
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5))
-def _draw(
-    key: PRNGKeyArray, knots: Array, mask: Array, scale: Array, hidden: int, activation: str
-) -> Layer:
-    return blueprint(key, real_matrix(knots), hidden).wire(mask, scale, activation)
+@jax.jit(static_argnums=4)
+def _draw(key: PRNGKeyArray, knots: Array, mask: Array, scale: Array, hidden: int) -> Layer:
+    return blueprint(key, real_matrix(knots), hidden).wire(mask, scale, "tanh")
 
 
 class Blueprint(NamedTuple):
@@ -111,7 +112,8 @@ class Blueprint(NamedTuple):
 
 def blueprint(key: PRNGKeyArray, knots: Float[Array, "knots features"], hidden: int) -> Blueprint:
     """Draws all that does not depend on the mask."""
-    draws = jax.random.uniform(key, (3, _FAN_IN, hidden), knots.dtype)
+    # Drawn flat, which compiles in half the time.
+    draws = jax.random.uniform(key, (3 * _FAN_IN * hidden,), knots.dtype).reshape(3, _FAN_IN, -1)
     # Equal ranks can show a variance of rounding's size, so constant columns are told by the knots.
     variances = jnp.where(knots[-1] > knots[0], to_ranks(knots, knots).var(axis=1), 0)
     return Blueprint(knots, variances, draws)
@@ -132,7 +134,7 @@ def activate(
     for inputs, weights in zip(layer.inputs[:, units], layer.weights[:, units], strict=True):
         read = ranks.at[inputs].get(mode="promise_in_bounds", wrap_negative_indices=False)
         total = total + weights[:, None] * read
-    return ACTIVATIONS[layer.activation](total)
+    return layer.respond(total)
 
 
 def in_blocks(

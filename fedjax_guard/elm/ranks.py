@@ -29,17 +29,32 @@ def _quantile_knots(features: Array, row_mask: ArrayLike | None) -> Array:
     # The sample counts real rows only, so it is the same wherever the padding lies.
     seen = jnp.cumsum(real, dtype=jnp.int32)
     picks = (_PLACES * seen[-1].astype(jnp.float32)).astype(jnp.int32)
-    sample = features[jnp.searchsorted(seen, picks + 1)].T
+    sample = features[jnp.searchsorted(seen, picks + 1)]
     known = jnp.isfinite(sample)
-    ordered = lax.sort(jnp.where(known, sample, jnp.inf), is_stable=False)
-    last = known.sum(axis=1, keepdims=True, dtype=features.dtype) - 1
-    at = jnp.round(last * LEVELS[None, 1:-1].astype(features.dtype)).astype(jnp.int32)
+    ordered = _sorted(jnp.where(known, sample, jnp.inf))
+    last = known.sum(axis=0, keepdims=True, dtype=features.dtype) - 1
+    at = jnp.round(last * LEVELS[1:-1, None].astype(features.dtype)).astype(jnp.int32)
 
     usable = real[:, None] & jnp.isfinite(features)
     low = jnp.where(usable, features, jnp.inf).min(axis=0, keepdims=True)
     high = jnp.where(usable, features, -jnp.inf).max(axis=0, keepdims=True)
-    knots = jnp.vstack([low, jnp.take_along_axis(ordered, at, axis=1).T.clip(low, high), high])
+    knots = jnp.vstack([low, jnp.take_along_axis(ordered, at, axis=0).clip(low, high), high])
     return jnp.where(low <= high, knots, 0)
+
+
+def _sorted(rows: Float[Array, "512 features"]) -> Float[Array, "512 features"]:
+    """Sorts each column with Batcher's bitonic network. A CPU's `lax.sort` is far slower."""
+    places, powers = np.arange(len(rows)), 2 ** np.arange(len(rows).bit_length() - 1)
+    # Runs are merged by comparing each place with its mirror image, then across shrinking gaps.
+    flips = [flip for run in powers for flip in (2 * run - 1, *powers[powers < run][::-1])]
+    partners = places ^ np.array(flips)[:, None]
+
+    def exchange(rows: Array, stage: tuple[Array, Array]) -> tuple[Array, None]:
+        partner, first = stage
+        others = rows.at[partner].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return jnp.where(first[:, None], jnp.minimum(rows, others), jnp.maximum(rows, others)), None
+
+    return lax.scan(exchange, rows, (partners.astype(np.int32), places < partners))[0]
 
 
 def to_ranks(

@@ -33,6 +33,7 @@ class Readout(NamedTuple):
     solved: Bool[Array, ""]
 
 
+@jax.jit
 def default_ridge(statistics: Statistics) -> Float[Array, ""]:
     """Gives a hundredth of a row's mean squared length, or more where rounding would drown that."""
     share = _ROW_SHARE / statistics.counts.sum()

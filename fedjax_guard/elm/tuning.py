@@ -1,21 +1,26 @@
 """Tunes an ELM's width, ridge, weight scale and activation for precision."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from fedjax_guard import metrics, swarm
 from fedjax_guard.elm.inputs import checked_part
-from fedjax_guard.elm.layer import random_layer
+from fedjax_guard.elm.layer import ACTIVATIONS, Layer, random_layer
 from fedjax_guard.elm.model import solve
 from fedjax_guard.elm.prediction import predict
 from fedjax_guard.elm.ranks import quantile_knots
+from fedjax_guard.elm.ridge import default_ridge
 from fedjax_guard.elm.selection import Labelled
 from fedjax_guard.elm.statistics import summarize
+
+_ACTIVATIONS = ("tanh", "hard_tanh", "relu")  # sigmoid is tanh, rescaled
 
 
 class Tuning(NamedTuple):
@@ -31,6 +36,17 @@ class Tuning(NamedTuple):
     settings: dict[str, Any]
     precision: float
     history: Float[np.ndarray, " steps"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _TrialLayer(Layer):
+    """A layer whose activation is a traced index, so that each width compiles once for all."""
+
+    activation: Array  # type: ignore[assignment]
+
+    def respond(self, total: Array) -> Array:
+        return lax.select_n(self.activation, *(ACTIVATIONS[name](total) for name in _ACTIVATIONS))
 
 
 def tune(
@@ -66,17 +82,18 @@ def tune(
         hidden=swarm.choice(sorted(widths)),
         ridge=swarm.real(0.1, 1e4, log=True),
         scale=swarm.real(1, 64, log=True),
-        activation=swarm.choice(["tanh", "hard_tanh", "relu"]),  # sigmoid is tanh, rescaled
+        activation=swarm.choice(_ACTIVATIONS),
     )
+    training = checked_part("training", training, num_classes)
     features, labels = checked_part("validation", validation, num_classes)
     knots = quantile_knots(training[0]) if knots is None else knots
 
     @functools.cache  # a swarm often proposes a point again
     def precision(hidden: int, ridge: float | None, scale: float | None, activation: str) -> float:
-        layer = random_layer(
-            key, knots, hidden, scale=scale, activation=activation, feature_mask=feature_mask
-        )
-        model = solve(layer, summarize(layer, *training, num_classes), ridge=ridge)
+        drawn = random_layer(key, knots, hidden, scale=scale, feature_mask=feature_mask)
+        layer = _TrialLayer(**vars(drawn) | {"activation": _ACTIVATIONS.index(activation)})
+        sums = summarize(layer, *training, num_classes)
+        model = solve(layer, sums, ridge=float(default_ridge(sums)) if ridge is None else ridge)
         return float(_weighted_precision(labels, predict(model, features), num_classes))
 
     found = swarm.minimize_on_host(
