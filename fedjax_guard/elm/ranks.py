@@ -49,7 +49,7 @@ def _sorted(rows: Float[Array, "512 features"]) -> Float[Array, "512 features"]:
     flips = [flip for run in powers for flip in (2 * run - 1, *powers[powers < run][::-1])]
     partners = places ^ np.array(flips)[:, None]
 
-    def exchange(rows: Array, stage: tuple[Array, Array]) -> tuple[Array, None]:
+    def exchange(rows: Array, stage: tuple) -> tuple[Array, None]:
         partner, first = stage
         others = rows.at[partner].get(mode="promise_in_bounds", wrap_negative_indices=False)
         return jnp.where(first[:, None], jnp.minimum(rows, others), jnp.maximum(rows, others)), None

@@ -43,7 +43,7 @@ class Tuning(NamedTuple):
 class _TrialLayer(Layer):
     """A layer whose activation is a traced index, so that each width compiles once for all."""
 
-    activation: Array  # type: ignore[assignment]
+    activation: int  # type: ignore[assignment]
 
     def respond(self, total: Array) -> Array:
         return lax.select_n(self.activation, *(ACTIVATIONS[name](total) for name in _ACTIVATIONS))
@@ -91,7 +91,8 @@ def tune(
     @functools.cache  # a swarm often proposes a point again
     def precision(hidden: int, ridge: float | None, scale: float | None, activation: str) -> float:
         drawn = random_layer(key, knots, hidden, scale=scale, feature_mask=feature_mask)
-        layer = _TrialLayer(**vars(drawn) | {"activation": _ACTIVATIONS.index(activation)})
+        index = _ACTIVATIONS.index(activation)
+        layer = _TrialLayer(drawn.knots, drawn.inputs, drawn.weights, drawn.biases, index)
         sums = summarize(layer, *training, num_classes)
         model = solve(layer, sums, ridge=float(default_ridge(sums)) if ridge is None else ridge)
         return float(_weighted_precision(labels, predict(model, features), num_classes))

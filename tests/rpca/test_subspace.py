@@ -45,7 +45,7 @@ def test_a_nan_row_disturbs_no_other(subspace):
     np.testing.assert_array_equal(found[1:], rpca.project(subspace, NEW).low_rank[1:])
 
 
-@pytest.mark.parametrize("rows", [300, 30], ids=["tall", "wide"])
+@pytest.mark.parametrize("rows", [300, 40], ids=["tall", "wide"])
 def test_the_subspace_is_the_svd_of_the_real_rows(rows):
     real = np.arange(rows) < rows - 5
     found = rpca.fit_subspace(np.where(real[:, None], CLEAN[:rows], np.nan), row_mask=real)
@@ -53,3 +53,10 @@ def test_the_subspace_is_the_svd_of_the_real_rows(rows):
     np.testing.assert_allclose(found.values[:3], values[:3], rtol=1e-4)
     assert float(found.lam) == pytest.approx(max(rows - 5, 60) ** -0.5)
     assert error(rpca.project(found, NEW).low_rank, CLEAN[300:]) < 0.01
+
+
+def test_directions_without_a_value_can_be_left_out(subspace):
+    assert not subspace.values[10:].any()
+    few = subspace._replace(values=subspace.values[:10], vectors=subspace.vectors[:, :10])
+    found, expected = (rpca.project(each, NEW).low_rank for each in (few, subspace))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
