@@ -2,13 +2,15 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from absl import flags
 
 from fedjax_guard.errors import InputError, suggest
 from fedjax_guard.workflow.options import SWITCH, as_text
+
+_MARK = "\N{BYTE ORDER MARK}"
 
 
 class _Switches(flags.ArgumentParser):
@@ -28,7 +30,7 @@ def parse(arguments: Sequence[str], sections: Sequence[type]) -> dict[str, str]:
         else:
             flags.DEFINE_string(field.name, None, "", flag_values=values)
     try:
-        _, *stray = values(["", *arguments])
+        _, *stray = values(["", *_unmarked(values.read_flags_from_files(arguments))])
     except flags.UnrecognizedFlagError as error:
         advice = suggest(f"--{error.flagname}", (f"--{field.name}" for field in fields))
         raise InputError(f"--{error.flagname}: no such flag. {advice}") from error
@@ -37,6 +39,15 @@ def parse(arguments: Sequence[str], sections: Sequence[type]) -> dict[str, str]:
     if stray:
         raise InputError(f"{stray[0]}: unexpected argument. Flags are written --name=value.")
     return {name: text for name, text in values.flag_values_dict().items() if text is not None}
+
+
+def _unmarked(arguments: Sequence[str]) -> Iterator[str]:
+    """Drops the byte-order mark that some editors put before a flagfile's first line."""
+    for argument in arguments:
+        if not argument.startswith(_MARK):
+            yield argument
+        elif (line := argument.removeprefix(_MARK).strip()) and not line.startswith(("#", "//")):
+            yield line
 
 
 def take(given: dict[str, Any], section: type) -> dict[str, Any]:

@@ -3,6 +3,8 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from fedjax_guard import Config
 from fedjax_guard.cli import flags
 from fedjax_guard.cli.main import main
@@ -13,6 +15,12 @@ def test_a_later_flag_overrides_a_flagfile():
     Path("a.flags").write_bytes(b"# A comment\r\n--rounds=3\r\n\r\n--seed=1\r\n--noheader\r\n")
     given = flags.parse(["--seed=9", "--flagfile=a.flags", "--rounds", "5"], SECTIONS)
     assert Config(**given) == Config(rounds=5, seed=1, header=False)
+
+
+@pytest.mark.parametrize("first", ["", "\n", "# A comment\n"])
+def test_a_flagfile_may_begin_with_a_byte_order_mark(first):
+    Path("a.flags").write_text(f"{first}--rounds=3\n", encoding="utf-8-sig")
+    assert flags.parse(["--flagfile=a.flags"], SECTIONS) == {"rounds": "3"}
 
 
 def test_help_lists_every_option(capsys):
