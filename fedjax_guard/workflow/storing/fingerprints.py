@@ -29,7 +29,8 @@ class Identity(NamedTuple):
 
     Attributes:
         fingerprint: Covers all that decides the results.
-        lineage: The same without the rounds, so a study that is extended keeps it.
+        lineage: The same without the rounds, so a study that is extended keeps it. A search,
+            which cannot be extended, has none.
         planned_rounds: The rounds that each run is to have, in order.
     """
 

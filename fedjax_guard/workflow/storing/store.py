@@ -123,7 +123,7 @@ def _claim(
     owner, runs = _read(folder / _RESULTS, folder)
     holds_work = runs or any((folder / _CHECKPOINTS).glob("*/*"))
     if holds_work and owner.fingerprint != identity.fingerprint:
-        if owner.lineage != identity.lineage:
+        if identity.lineage is None or owner.lineage != identity.lineage:
             how = " ".join([*(compare(runs) if compare else []), "Name another folder."])
             raise InputError(f"--out={folder}: holds another run, with other flags or data. {how}")
         for planned, wanted in zip(owner.planned_rounds, identity.planned_rounds, strict=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fedjax_guard import InputError
 from fedjax_guard.workflow.storing.fingerprints import Identity
 from fedjax_guard.workflow.storing.results import Result
 from fedjax_guard.workflow.storing.store import open_store
@@ -40,6 +41,15 @@ def test_an_interruption_leaves_every_finished_run_in_results_json():
         assert len(listed(FOLDER)) < 42
         raise KeyboardInterrupt
     assert listed(FOLDER) == list(range(42))
+
+
+def test_a_study_without_a_lineage_extends_no_other():
+    with open_store(FOLDER, Identity("a search")) as store:
+        add(store, [0])
+    before = (FOLDER / "results.json").read_bytes()
+    with pytest.raises(InputError, match="holds another run"), open_store(FOLDER, Identity("next")):
+        pass
+    assert (FOLDER / "results.json").read_bytes() == before
 
 
 @pytest.fixture
