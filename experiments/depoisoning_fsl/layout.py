@@ -90,7 +90,7 @@ def _search(cells: Cells, rate: float) -> list[Table]:
         [
             cell.table,
             *setting(group[0]),
-            *(percent(run.rounds[number]["repair_loss"] for run in group) for number in rounds),
+            *(percent(_loss(run, number) for run in group) for number in rounds),
             str(statistics.mode(each["neighbors"] for each in reports[cell])),
         ]
         for cell, group in searched.items()
@@ -100,6 +100,11 @@ def _search(cells: Cells, rate: float) -> list[Table]:
     title = f"DepoisoningFSL's lowest loss so far, at {rate:.0%} flips (%)"
     caption = "The share of given labels that the repair contradicts, over all edge nodes."
     return [Table("repair_loss", title, header, rows, caption)] if rows else []
+
+
+def _loss(run: Result, number: int) -> float | None:
+    """A run that `--stop_below` ended has no figure for the later rounds."""
+    return run.rounds[number]["repair_loss"] if number < len(run.rounds) else None
 
 
 def _curves(cells: Cells, tables: list[str]) -> Figure:

@@ -145,7 +145,7 @@ def _by_round(groups: Groups) -> Table | None:
             *_quoted([published.CLEAN_ROUNDS.get(number) if name == "rounds@0" else None]),
         ]
         for name, group in groups.items()
-        for number, same_round in enumerate(zip(*(run.rounds for run in group), strict=True), 1)
+        for number, same_round in enumerate(zip(*(run.rounds for run in group), strict=False), 1)
         if number in (1, last := len(group[0].rounds)) or number % -(-last // _MOST_ROUNDS) == 0
     ]
     return Table(
