@@ -13,6 +13,7 @@ from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.sources import Source
 
 LISTED = ("row", "column", "old", "new")
+_NO_ROWS = np.zeros(0, int)
 
 
 class Change(NamedTuple):
@@ -35,10 +36,8 @@ def patched_batches(
     """Yields each batch with its changes made, and the list of those, row by row."""
     start = 0
     for batch in source.batches():
-        stop, lists = (
-            start + len(next(iter(batch.values()))),
-            [_listed("", *[np.zeros(0, int)] * 3)],
-        )
+        stop = start + len(next(iter(batch.values())))
+        lists = [_listed("", _NO_ROWS, _NO_ROWS, _NO_ROWS)]  # Arrow cannot join no tables
         for name in filter(changes.__contains__, source.names):
             span = slice(*np.searchsorted(changes[name].rows, [start, stop]))
             rows, column = changes[name].rows[span], batch[name]
@@ -56,9 +55,8 @@ def _as_cells(values: np.ndarray, kind: pa.DataType, comma: bool) -> pa.Array:
     if values.dtype == object:
         return pa.array(values.tolist()).cast(kind)
     if not cells.is_text(pa.array([], kind)):
-        return pa.array(values.round() if pa.types.is_integer(kind) else values).cast(
-            kind, safe=False
-        )
+        rounded = values.round() if pa.types.is_integer(kind) else values
+        return pa.array(rounded).cast(kind, safe=False)
     text = pa.array(values.astype(np.float32)).cast(kind)
     return pc.replace_substring(text, ".", ",") if comma else text
 
@@ -98,15 +96,13 @@ def _patched_table(table: Any, changes: dict[int, Change], comma: bool) -> Any:
 def _patched(column: Any, change: Change, comma: bool) -> Any:
     """Copies a Series, an array or a list, with new values of the type that it holds."""
     old = np.array(column, object if isinstance(column, list) else None)
-    loose = old.dtype == object
     if change.donors is not None:
         new = old[change.donors]
     elif isinstance(old[change.rows[0]], str):
         new = _as_cells(change.values, pa.string(), comma).to_numpy(zero_copy_only=False)
     else:
-        new = change.values.astype(
-            np.array(old[change.rows].tolist()).dtype if loose else old.dtype
-        )
+        typed = np.array(old[change.rows].tolist()) if old.dtype == object else old
+        new = change.values.astype(typed.dtype)
     if hasattr(column, "iloc"):
         column = column.copy()
         if hasattr(column, "cat"):

@@ -34,11 +34,8 @@ def relabel(
     count = -(-len(rows) // min(_PART_ROWS, most_rows(classes)))
     size, verdicts = round_up(-(-len(rows) // count), bits=5), []
     for number, part in enumerate(np.array_split(rows, count)):
-        padded, key = (
-            np.resize(part, size),
-            jax.random.fold_in(randomness.key(seed, "relabel"), number),
-        )
-        real = np.arange(size) < len(part)
+        padded, real = np.resize(part, size), np.arange(size) < len(part)
+        key = jax.random.fold_in(randomness.key(seed, "relabel"), number)
         found = repair_labels(
             key, features(padded), labels[padded], classes, benign=benign, row_mask=real
         )

@@ -15,7 +15,7 @@ from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.private.budget import budget
 from fedjax_guard.workflow.private.settling import check_guarantee
 from fedjax_guard.workflow.private.survey import outputs_for, read_public, to_pay
-from fedjax_guard.workflow.settling.adapting import Census
+from fedjax_guard.workflow.settling.census import Census
 
 
 def check_on_table(config: Config, table: Table, census: Census) -> None:

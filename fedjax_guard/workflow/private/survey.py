@@ -82,10 +82,8 @@ def survey(
         found = zip(table.text, common(budget.CATEGORIES, *table.text.values()), strict=True)
         encoding = Encoding({name: values for name, values in found if values})
     if budget.SCALER in paid:
-        random, noise = (
-            secrecy.generator(secret, budget.SCALER),
-            budget.summary(config, budget.SCALER),
-        )
+        random = secrecy.generator(secret, budget.SCALER)
+        noise = budget.summary(config, budget.SCALER)
         stand_in = summaries.quantiles(random, table.numbers[rows], owners, noise.noise_multiplier)
     if config.guaranteed:  # one row can decide how the table spells a name, and how it sorts them
         classes = config.classes or plain(classes)

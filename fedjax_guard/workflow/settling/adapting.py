@@ -1,57 +1,23 @@
 """Adapts unset options to the training rows: few columns, few rows, or rare classes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fedjax_guard.data.encoding import fit_encoding
-from fedjax_guard.data.partitions import Partition
-from fedjax_guard.data.table import Table
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import Config, fill
+from fedjax_guard.workflow.settling.census import Census
 from fedjax_guard.workflow.settling.learners import fits_at_once
 
 _FEW_FEATURES, _MANY_ROWS = 32, 5000
 _FREQUENCIES = 8
-_FEW_ROWS, _FEW_EPOCHS, _ROWS_A_COLUMN = 1000, 2, 3
+_FEW_ROWS, _FEW_EPOCHS = 1000, 2
+ROWS_A_COLUMN = 3
 _BALANCE = 0.1
 _MOST_LIFT = 20
-_RARE_SHARE, _RARE_ROWS = 0.01, 30
 
 
 def may_read_rows(config: Config) -> bool:
     """Tells whether the rows may decide columns and options, which privacy does not account for."""
     return config.privacy in (None, "none")
-
-
-class Census(NamedTuple):
-    """What planning needs to know of a deal.
-
-    Attributes:
-        clients: Their names.
-        sizes: Their training rows.
-        counts: The training rows of each class.
-        numbers: How many number columns the model reads.
-        features: How many numbers and indicators.
-    """
-
-    clients: list[str]
-    sizes: np.ndarray
-    counts: np.ndarray
-    numbers: int
-    features: int
-
-
-def take_census(table: Table, partition: Partition) -> Census:
-    """Counts the training rows."""
-    rows, numbers = np.concatenate(list(partition.values())), len(table.names)
-    return Census(
-        clients=list(partition),
-        sizes=np.array([len(own) for own in partition.values()]),
-        counts=np.bincount(table.labels.codes[rows], minlength=len(table.labels.names)),
-        numbers=numbers,
-        features=numbers + sum(map(len, fit_encoding(table, rows).categories.values())),
-    )
 
 
 def settle_on_rows(given: Config, config: Config, census: Census) -> Config:
@@ -80,23 +46,9 @@ def _for_few_rows(given: Config, config: Config, census: Census) -> Config:
     if all(option is None for option in server):
         config = config.replace(algorithm="fedavg", server_optimizer="sgd", server_momentum=None)
     # From so few rows a column, the second look's cell model finds odd cells in honest rows.
-    if given.backdoor_guard is None and np.median(census.sizes) < _ROWS_A_COLUMN * census.numbers:
+    if given.backdoor_guard is None and np.median(census.sizes) < ROWS_A_COLUMN * census.numbers:
         config = config.replace(backdoor_guard="none")
     return config
-
-
-def note_on_second_look(given: Config, config: Config) -> str | None:
-    """Says why the default rule lacks its guard against backdoors, unless the user chose so."""
-    expected = given.backdoor_guard is None and config.aggregator == "guarded"
-    if not expected or config.backdoor_guard != "none" or not may_read_rows(config):
-        return None
-    if config.benign is None:
-        cause = "no class is known to be harmless. Name one with --benign"
-    else:
-        cause = (
-            f"clients have under {_ROWS_A_COLUMN} rows a column. --backdoor_guard=cells forces it"
-        )
-    return f"The second look, which guards against backdoors, is off: {cause}."
 
 
 def class_offsets(counts: np.ndarray, balance: float) -> np.ndarray:
@@ -110,10 +62,3 @@ def class_offsets(counts: np.ndarray, balance: float) -> np.ndarray:
     """
     lift = np.where(counts, balance * counts.max() / counts.clip(min=1), 1)
     return -np.log(lift.clip(1, _MOST_LIFT), dtype=np.float32)
-
-
-def note_on_rare(classes: tuple[str, ...], counts: np.ndarray) -> str | None:
-    """Names the classes whose figures rest on few rows."""
-    few = (counts < _RARE_SHARE * counts.sum()) | (counts < _RARE_ROWS)
-    rare = [f"{classes[i]} ({counts[i]:,})" for i in np.argsort(counts) if few[i] and counts[i]]
-    return f"Rare classes, with their training rows: {', '.join(rare)}." if rare else None

@@ -32,8 +32,8 @@ def settle_model(config: Config) -> Config:
                 make(getattr(config, size))
         except ValueError as error:
             raise InputError(f"--{size}, for --{kind}={getattr(config, kind)}: {error}") from error
-    for option in _unread(config):
-        flag = f"--{option}={as_text(getattr(config, option))}"
+    if unread := _unread(config):
+        flag = f"--{unread[0]}={as_text(getattr(config, unread[0]))}"
         raise InputError(f"{flag} does not apply to --model={config.model}. Drop one.")
     if config.model != "elm":
         if config.tune_elm != "none":

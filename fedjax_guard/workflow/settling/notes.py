@@ -3,12 +3,16 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from fedjax_guard.data.table import Table
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.progress import Progress
-from fedjax_guard.workflow.settling.adapting import note_on_second_look
+from fedjax_guard.workflow.settling.adapting import ROWS_A_COLUMN, may_read_rows
 from fedjax_guard.workflow.settling.tolerance import caveat
+
+_RARE_SHARE, _RARE_ROWS = 0.01, 30
 
 
 @dataclasses.dataclass
@@ -32,6 +36,27 @@ def note_on_table(table: Table) -> str:
         f"Using {len(table):,} rows of {table.source}: {len(table.names):,} number columns, "
         f"{len(table.text):,} text columns, {len(table.labels.names):,} classes."
     )
+
+
+def note_on_rare(classes: tuple[str, ...], counts: np.ndarray) -> str | None:
+    """Names the classes whose figures rest on few rows."""
+    few = (counts < _RARE_SHARE * counts.sum()) | (counts < _RARE_ROWS)
+    rare = [f"{classes[i]} ({counts[i]:,})" for i in np.argsort(counts) if few[i] and counts[i]]
+    return f"Rare classes, with their training rows: {', '.join(rare)}." if rare else None
+
+
+def note_on_second_look(given: Config, config: Config) -> str | None:
+    """Says why the default rule lacks its guard against backdoors, unless the user chose so."""
+    expected = given.backdoor_guard is None and config.aggregator == "guarded"
+    if not expected or config.backdoor_guard != "none" or not may_read_rows(config):
+        return None
+    if config.benign is None:
+        cause = "no class is known to be harmless. Name one with --benign"
+    else:
+        cause = (
+            f"clients have under {ROWS_A_COLUMN} rows a column. --backdoor_guard=cells forces it"
+        )
+    return f"The second look, which guards against backdoors, is off: {cause}."
 
 
 def note_on_unset(given: Sequence[Config], settled: Sequence[Config]) -> str | None:

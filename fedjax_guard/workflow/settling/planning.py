@@ -22,16 +22,18 @@ from fedjax_guard.workflow.preparing.repairing import build_repair
 from fedjax_guard.workflow.private.checking import check_on_table
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running.profiles import profile_of
-from fedjax_guard.workflow.settling.adapting import (
-    Census,
-    may_read_rows,
+from fedjax_guard.workflow.settling.adapting import may_read_rows, settle_on_rows
+from fedjax_guard.workflow.settling.adversary import settle_attackers
+from fedjax_guard.workflow.settling.census import Census
+from fedjax_guard.workflow.settling.learners import fits_at_once, settle_at_once
+from fedjax_guard.workflow.settling.notes import (
+    Notes,
+    caveats,
     note_on_rare,
     note_on_second_look,
-    settle_on_rows,
+    note_on_table,
+    note_on_unset,
 )
-from fedjax_guard.workflow.settling.adversary import settle_attackers
-from fedjax_guard.workflow.settling.learners import fits_at_once, settle_at_once
-from fedjax_guard.workflow.settling.notes import Notes, caveats, note_on_table, note_on_unset
 from fedjax_guard.workflow.settling.settle import settle, settle_with
 from fedjax_guard.workflow.settling.sizing import check_memory
 from fedjax_guard.workflow.settling.splitting import check_edge_servers

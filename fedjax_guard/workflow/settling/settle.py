@@ -62,9 +62,8 @@ def settle(config: Config) -> Config:
     for kind in parts.OPEN_TO_USERS:
         for name in parts.names(kind, config):
             parts.find(kind, name)
-    if config.rpca_scope == "pooled" and "axis_name" not in parts.parameters(
-        "repair", str(config.repair)
-    ):
+    can_pool = "axis_name" in parts.parameters("repair", str(config.repair))
+    if config.rpca_scope == "pooled" and not can_pool:
         raise InputError(f"--rpca_scope=pooled: --repair={config.repair} has no pooled form.")
     return config if config.partition in ("column", "file") else fill(config, clients=10)
 
@@ -97,14 +96,9 @@ def _with_files(config: Config) -> Config:
 def _with_rows_for_all(config: Config) -> Config:
     """Grows the synthetic traffic if its usual size has less than a row for each client."""
     usual = config.data == SYNTHETIC and config.synthetic_rows == Config.synthetic_rows
-    if (
-        usual
-        and config.clients
-        and config.clients > config.synthetic_rows * (1 - config.test_share)
-    ):
-        return config.replace(
-            synthetic_rows=max(config.synthetic_rows, _ROWS_A_CLIENT * config.clients)
-        )
+    clients, training_rows = config.clients or 0, config.synthetic_rows * (1 - config.test_share)
+    if usual and clients > training_rows:
+        return config.replace(synthetic_rows=max(config.synthetic_rows, _ROWS_A_CLIENT * clients))
     return config
 
 

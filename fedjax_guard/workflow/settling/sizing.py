@@ -13,7 +13,7 @@ from fedjax_guard.elm.statistics import packed_size
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.settling.adapting import Census
+from fedjax_guard.workflow.settling.census import Census
 from fedjax_guard.workflow.settling.learners import fits_at_once
 
 _FLOAT_BYTES = 4

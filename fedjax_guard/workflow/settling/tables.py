@@ -9,7 +9,8 @@ from fedjax_guard.workflow.preparing.dealing import Deal
 from fedjax_guard.workflow.preparing.loading import Loaded
 from fedjax_guard.workflow.preparing.vetting import vet
 from fedjax_guard.workflow.private.dealing import by_owner
-from fedjax_guard.workflow.settling.adapting import Census, may_read_rows, take_census
+from fedjax_guard.workflow.settling.adapting import may_read_rows
+from fedjax_guard.workflow.settling.census import Census, take_census
 
 
 @dataclasses.dataclass

@@ -41,10 +41,10 @@ def read_ranges(config: Config, ranges: Mapping[str, Any]) -> tuple[Config, Axes
     for flag, given in lists.items():  # one at a time, since they are never crossed
         axes[flag] = read_axes(config, {flag: given}, None)[flag]
     space = {flag: values for flag, values in axes.items() if len(values) > 1}
-    for flag in space.keys() - {*_COARSE, *_FINE, *_LISTED}:
+    if unsearched := space.keys() - {*_COARSE, *_FINE, *_LISTED}:
         raise InputError(
-            f"--{flag}: tune does not search that flag. Give one value, or compare values with "
-            "fedjax-guard sweep."
+            f"--{min(unsearched)}: tune does not search that flag. Give one value, or compare "
+            "values with fedjax-guard sweep."
         )
     # A swarm takes neighbours in a list to be alike.
     space |= {flag: _in_order(space[flag]) for flag in space.keys() - set(_LISTED)}
