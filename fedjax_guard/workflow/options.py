@@ -6,6 +6,7 @@ import numbers
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from fedjax_guard.errors import InputError, suggest
@@ -129,9 +130,17 @@ def _read_text(value: Any) -> str:
     return str(value)
 
 
+def _read_path(value: Any) -> str:
+    try:
+        Path(text := _read_text(value)).expanduser()
+    except RuntimeError:
+        raise InputError("there is no such user's home. Put ./ before a ~ in a name.") from None
+    return text
+
+
 SWITCH = Kind("true or false", _read_switch)
 TEXT = Kind("a name", _read_text)
-PATH = Kind("a path", _read_text)
+PATH = Kind("a path", _read_path)
 POSITIVE = _bounded("a number above 0", float, lambda x: 0 < x < math.inf)
 NUMBER = _bounded("a number", float, math.isfinite)
 NOT_NEGATIVE = _bounded("a number from 0", float, lambda x: 0 <= x < math.inf)

@@ -22,6 +22,7 @@ from fedjax_guard.workflow.settling.planning import Plan, plan
 from fedjax_guard.workflow.storing.checkpoints import Checkpoints
 from fedjax_guard.workflow.storing.differences import differences
 from fedjax_guard.workflow.storing.fingerprints import Identity, identify
+from fedjax_guard.workflow.storing.partitions import save_partitions
 from fedjax_guard.workflow.storing.results import Result
 from fedjax_guard.workflow.storing.saving import discard_secret, save_run
 from fedjax_guard.workflow.storing.secret import keep_secret, recall_secret
@@ -44,6 +45,7 @@ def conduct(configs: Mapping[str, Config], data: Any, progress: Progress) -> Ite
         plans = plan(configs, data, progress)
     hosts.require_same({"flags or data": (identity := identify(plans)).fingerprint[:12]})
     with hold_folder(plans[0].config, identity, functools.partial(differences, plans)) as store:
+        save_partitions(plans, progress)
         yield carry_out(store, plans, progress)
 
 

@@ -1,20 +1,18 @@
 """Checks every config of a study against its data, before anything trains."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import optax
 
 from fedjax_guard.data.encoding import note_on_categories
-from fedjax_guard.data.partition_files import save_partition
 from fedjax_guard.data.table import Table
 from fedjax_guard.defenses import Repair
 from fedjax_guard.errors import InputError
 from fedjax_guard.models.adapter import is_flax
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.blame import blaming
-from fedjax_guard.workflow.config import ClientOptions, Config, DataOptions, fill
+from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.dealing import Deal, deal
 from fedjax_guard.workflow.preparing.loading import Loaded, load
@@ -82,7 +80,7 @@ def plan(
         warnings += caveats(configs[name], config, len(census.clients))
 
     unset = note_on_unset(list(configs.values()), [each.config for each in plans])
-    notes.say(unset, *warnings, *_save_partitions(plans))
+    notes.say(unset, *warnings)
     return plans
 
 
@@ -125,21 +123,3 @@ def _check_parts(config: Config, classes: Sequence[str]) -> None:
         parts.require(
             sound, kind, getattr(config, kind), "map a learning rate to an Optax optimiser"
         )
-
-
-def _save_partitions(plans: Sequence[Plan]) -> list[str]:
-    """Writes each file that `--save_partition` names, once all runs that name it agree."""
-    wanted: dict[str, Plan] = {}
-    for each in (each for each in plans if each.config.save_partition):
-        first = wanted.setdefault(path := str(each.config.save_partition), each)
-        if len({one.config.values(DataOptions, ClientOptions) for one in (first, each)}) > 1:
-            raise InputError(
-                f"--save_partition={path} holds one partition, but {first.name} and {each.name} "
-                "deal their rows differently."
-            )
-    if not hosts.is_first():
-        return []
-    for path, (_, config, loaded) in wanted.items():
-        test_rows, partition, _ = deal(config.replace(root_rows=None), loaded.table)
-        save_partition(Path(path).expanduser(), loaded.table, partition, test_rows)
-    return [f"Wrote the partition to {path}." for path in wanted]

@@ -52,7 +52,7 @@ def pose(
     if fits_at_once(untuned.config, len(untuned.loaded.source["classes"])):
         advice = "--tune_elm searches its settings" if held.model == "elm" else "use GridSearchCV"
         raise InputError(f"--model={held.model} has no rounds to tune: {advice}.")
-    held = held.replace(save_partition=None)  # planning has written it
+    held = held.replace(save_partition=None)  # the untuned run's is the one to write
     if public:
         return _on_public_rows(held, given, untuned, options)
     ground = set_ground(held, untuned, options.validation_share)

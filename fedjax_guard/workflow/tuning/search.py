@@ -11,6 +11,7 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.settling.planning import plan
 from fedjax_guard.workflow.storing.fingerprints import Identity, identify
+from fedjax_guard.workflow.storing.partitions import save_partitions
 from fedjax_guard.workflow.storing.results import Result
 from fedjax_guard.workflow.study import carry_out, hold_folder
 from fedjax_guard.workflow.tuning.flagfile import as_flagfile
@@ -58,6 +59,7 @@ def conduct_search(
     with hold_folder(problem.held, identity) as store:
         journal = store.folder / _JOURNAL
         search = read_journal(journal, identity.fingerprint, search)
+        save_partitions([problem.untuned], progress)
         steps = _steps(problem, search, progress)
         while search.steps_done < options.steps:
             search = next(steps)

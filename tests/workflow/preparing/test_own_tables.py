@@ -160,20 +160,6 @@ def test_a_test_table_among_the_training_files_is_refused(flows_csv, test_csv):
         planned(flows_csv.parent, test_data="test.csv")
 
 
-def test_a_saved_partition_deals_the_same_rows_under_any_seed(flows):
-    def dealt(**options):
-        config, table, _ = planned(pd.DataFrame(flows).iloc[[0, *ROWS]], **options)
-        test_rows, partition, _ = deal(config, table)
-        parts = partition | {"test": test_rows}
-        return [(name, table.places()[rows].tolist()) for name, rows in parts.items()]
-
-    first = dealt(alpha=0.3, clients=12, save_partition="deal.csv")
-    assert dealt(partition_file="deal.csv", seed=5) == first
-    saved = pd.read_csv("deal.csv")
-    assert saved.row[saved.client == 3].tolist() == first[3][1]
-    assert sorted(saved.row) == [0, *range(2, 451)]  # places in the source, whose row 1 repeats
-
-
 def test_a_partition_file_without_parts_is_split_as_usual(flows):
     pd.DataFrame({"Client": by_class("a", "b", "a"), "Row": ROWS}).to_csv("own.csv", index=False)
     config, table, _ = planned(flows, partition_file="own.csv")
@@ -196,7 +182,7 @@ def test_a_partition_file_without_parts_is_split_as_usual(flows):
         ({"partition_file": "x.csv"}, "row,client\n4,a\n4,b\n", "row 4 is listed twice"),
         ({"partition_file": "x.csv"}, "row,part,client\n4,train,\n", "needs a client"),
         ({"partition_file": "x.csv", "partition": "iid"}, "", "--partition=file"),
-        ({"save_partition": "x.csv"}, "a,b\n1,2\n", "holds something else"),
+        ({"test_data": "~x.csv"}, "", "no such user's home"),
         ({"model": "elm", "balance": 1}, "", "does not apply"),
     ],
 )
