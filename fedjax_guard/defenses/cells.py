@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
     Attributes:
         score: The lower quartile, over the columns that are not purely discrete, of the share of
-            cells more than 5σ from what their row implies.
+            cells more than 5σ from what their row implies; 0 if the rows are too few to model.
         suspected: Whether the score passes the gate, 0.3%.
         conclusive: False if the table is too small or narrow for a low score to mean much.
     """
@@ -88,7 +88,9 @@ def screen_cells(features: Float[Array, "rows columns"], real: Bool[Array, " row
     modelled = real.sum() >= fewest_rows(sample.shape[1])
     suspected = modelled & (score > GATE) & (gross.sum() >= _FEWEST_GROSS_CELLS)
     ample = modelled & (real.sum() >= _CONCLUSIVE_ROWS) & (telling.sum() >= _CONCLUSIVE_COLUMNS)
-    return Screen(model, together, Evidence(score, suspected, suspected | ample))
+    return Screen(
+        model, together, Evidence(jnp.where(modelled, score, 0), suspected, suspected | ample)
+    )
 
 
 def impute_cells(
@@ -149,6 +151,9 @@ def _repair_cells(features: Array, row_mask: Array | None) -> CellRepair:
     features = real_matrix(features)
     real = jnp.ones(len(features), bool) if row_mask is None else row_mask.astype(bool)
     chex.assert_shape(real, (len(features),))
+    if len(features) < fewest_rows(features.shape[1]):  # spares a wide table a vast model
+        nothing = Evidence(jnp.zeros((), features.dtype), jnp.array(False), jnp.array(False))
+        return CellRepair(features, jnp.zeros(features.shape, bool), nothing)
     return impute_cells(screen_cells(features, real), features, real)
 
 
