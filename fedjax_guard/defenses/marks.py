@@ -7,9 +7,10 @@ This is NumPy, and runs between compiled steps.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from fedjax_guard.defenses.cell_model import FLAG_SIGMAS, CellModel
 from fedjax_guard.linalg import serial_lapack
@@ -17,6 +18,19 @@ from fedjax_guard.linalg import serial_lapack
 _MOST_CLIENTS = 0.75
 _MARGIN = 1.5
 _TELLING_ROWS, _BLOCK_ROWS = 400, 1024
+
+
+class Marks(NamedTuple):
+    """What the residuals say of some rows.
+
+    Attributes:
+        tampered: Whether a cell is past its column's limit.
+        oddness: 0 if the cell model would flag no cell. Otherwise the squared Mahalanobis
+            distance, which foretells how many it would flag.
+    """
+
+    tampered: Bool[np.ndarray, " rows"]
+    oddness: Float[np.ndarray, " rows"]
 
 
 @serial_lapack
@@ -35,7 +49,7 @@ def fit_limits(
 
     largest = np.array(
         [
-            np.vstack([*_residuals(model, rows[mask])]).max(axis=0)
+            np.vstack([cells for cells, _ in _residuals(model, rows[mask])]).max(axis=0)
             for rows, mask in zip(samples, real, strict=True)
         ]
     )
@@ -45,26 +59,29 @@ def fit_limits(
     return (usual * max(consensus((largest / usual).max(axis=1)), _MARGIN)).astype(np.float32)
 
 
-def tampered(
-    model: CellModel, limits: Float[np.ndarray, " columns"], rows: Float[np.ndarray, "rows columns"]
-) -> Bool[np.ndarray, " rows"]:
-    """Marks the rows with a cell past its column's limit."""
-    return np.concatenate([(block > limits).any(axis=1) for block in _residuals(model, rows)])
+def mark(
+    model: CellModel,
+    limits: Float[np.ndarray, " columns"] | float,
+    rows: Float[np.ndarray, "rows columns"],
+) -> Marks:
+    """Judges each row, in one pass."""
+    parts = [
+        ((cells > limits).any(axis=1), np.where((cells > FLAG_SIGMAS).any(axis=1), distances, 0))
+        for cells, distances in _residuals(model, rows)
+    ]
+    return Marks(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def oddness(model: CellModel, rows: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
-    """Counts each row's odd cells roughly, at a fraction of the cost of flagging them."""
-    blocks = _residuals(model, rows[:, : len(model.mean)])
-    return np.concatenate([np.count_nonzero(block > FLAG_SIGMAS, axis=1) for block in blocks])
-
-
-def _residuals(model: CellModel, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Yields, in blocks, each cell's distance in σ from what the rest of its row implies."""
-    precision = np.asarray(model.precision)
-    weights = precision / np.sqrt(precision.diagonal()) / np.asarray(model.spread)[:, None]
+def _residuals(model: CellModel, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields, in blocks, each cell's residual in σ, and each row's squared Mahalanobis distance."""
+    precision, spread = np.asarray(model.precision), np.asarray(model.spread)
+    roots = np.sqrt(precision.diagonal())
+    weights = precision / roots / spread[:, None]
     discrete = np.flatnonzero(np.isfinite(model.levels).any(axis=0))
     for block in np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS)):
-        residuals = (block - model.mean) @ weights
+        centred = block - model.mean
+        residuals = centred @ weights
+        distances = (centred * residuals) @ (roots / spread)
         unusual = (block[:, discrete] != model.levels[:, None, discrete]).all(axis=0)
         residuals[:, discrete] *= unusual
-        yield np.abs(residuals, out=residuals)
+        yield np.abs(residuals, out=residuals), distances

@@ -17,16 +17,16 @@ def test_a_quarter_of_the_clients_cannot_hide_their_trigger():
     samples, new = rows(8, 500), rows(3000)
     samples[:2, ::2, 1] = 9
     limits = marks.fit_limits(MODEL, samples, np.ones((8, 500), bool))
-    assert not marks.tampered(MODEL, limits, new).any()
+    assert not marks.mark(MODEL, limits, new).tampered.any()
     new[:, 1] = 9
-    assert marks.tampered(MODEL, limits, new).all()
+    assert marks.mark(MODEL, limits, new).tampered.all()
 
 
 def test_many_small_clients_mark_no_more_than_a_few_large_ones():
     samples, real = rows(4, 500), np.ones((4, 500), bool)
     samples[:, ::100, 2] += 8
     limits = marks.fit_limits(MODEL, samples.reshape(100, 20, 4), real.reshape(100, 20))
-    assert not marks.tampered(MODEL, limits, samples[0]).any()
+    assert not marks.mark(MODEL, limits, samples[0]).tampered.any()
 
 
 def test_a_column_that_is_wild_at_every_client_gets_a_wider_limit():
@@ -35,4 +35,10 @@ def test_a_column_that_is_wild_at_every_client_gets_a_wider_limit():
     samples[~real] = 1e3 * np.eye(4)[0]
     limits = marks.fit_limits(MODEL, samples, real)
     assert limits[2] > 2 * limits[0]
-    assert not marks.tampered(MODEL, limits, samples[0]).any()
+    assert not marks.mark(MODEL, limits, samples[0]).tampered.any()
+
+
+def test_oddness_is_the_distance_of_rows_with_an_odd_cell():
+    odd, model = np.array([0.0, 4, 0, 1]), MODEL._replace(spread=np.arange(1.0, 5))
+    found = marks.mark(model, np.inf, np.array([[2.0] * 4, odd]) * model.spread)
+    np.testing.assert_allclose(found.oddness, [0, odd @ MODEL.precision @ odd])

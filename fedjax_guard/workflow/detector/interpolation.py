@@ -1,6 +1,7 @@
 """Applies a scaler of many knots in compiled code, five times as fast as NumPy does."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,23 +11,35 @@ from jaxtyping import Array, Float
 
 from fedjax_guard.data.scaling import Scaler
 
-_LEAST_GAP, _MOST_GAP, _MOST_ROUNDING = 1e-30, 1e38, 1e-5
+_LEAST_GAP, _MOST_GAP, _MOST_ROUNDING = 1e-30, 1e30, 1e-5
+
+
+class _Pieces(NamedTuple):
+    """Each column's straight lines from knot to knot. Those that only pad start at infinity."""
+
+    starts: Float[np.ndarray, "columns pieces"]
+    heights: Float[np.ndarray, "columns pieces"]
+    slopes: Float[np.ndarray, "columns pieces"]
+    ends: Float[np.ndarray, " columns"]
 
 
 def compiled(scaler: Scaler) -> Callable[[np.ndarray], np.ndarray]:
     """Gives a function that does what the scaler does, to within float32's rounding."""
     if scaler.extends or not len(scaler.inputs):
         return scaler.__call__
-    size = 1 << max(map(len, scaler.inputs)).bit_length()
-    inputs, outputs = np.full((2, len(scaler.inputs), size), np.inf, np.float32)
+    columns, size = len(scaler.inputs), 1 << max(max(map(len, scaler.inputs)) - 2, 0).bit_length()
+    starts, heights, slopes = np.full((3, columns, size), np.inf, np.float32)
+    ends = np.zeros(columns, np.float32)
     awkward = np.array([not _fits_float32(knots) for knots in scaler.inputs])
     for column in np.flatnonzero(~awkward).tolist():
         x, y = scaler.inputs[column], scaler.outputs[column]
-        inputs[column, : len(x)], outputs[column] = x, np.pad(y, (0, size - len(y)), mode="edge")
-    tables, exact = jax.device_put((inputs, outputs)), scaler.only(awkward)
+        pieces = slice(max(len(x) - 1, 1))
+        starts[column, pieces], heights[column, pieces], ends[column] = x[pieces], y[pieces], x[-1]
+        slopes[column, pieces] = np.diff(y) / np.diff(x) if len(x) > 1 else 0
+    tables, exact = jax.device_put(_Pieces(starts, heights, slopes, ends)), scaler.only(awkward)
 
     def scale(numbers: np.ndarray) -> np.ndarray:
-        scaled = np.asarray(_interpolate(*tables, numbers.T))
+        scaled = np.asarray(_interpolate(tables, numbers.T))
         if awkward.any():
             scaled = scaled.copy()
             scaled[:, awkward] = exact(numbers[:, awkward])
@@ -46,21 +59,19 @@ def _fits_float32(knots: np.ndarray) -> bool:
 
 @jax.jit
 def _interpolate(
-    inputs: Float[Array, "columns knots"],
-    outputs: Float[Array, "columns knots"],
-    numbers: Float[Array, "columns rows"],
+    pieces: _Pieces, numbers: Float[Array, "columns rows"]
 ) -> Float[Array, "rows columns"]:
-    """Bisects for all of a column's cells at once. Past the last knot, `inputs` are infinite."""
+    """Bisects for all of a column's cells at once."""
 
     def read(table: Array, at: Array) -> Array:
         return table.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def column(parts: tuple[Array, Array, Array]) -> Array:
-        x, y, cells = parts
-        at, step = jnp.zeros(cells.shape, jnp.int32), len(x)
+    def column(parts: tuple) -> Array:
+        (starts, heights, slopes, end), cells = parts
+        at, step = jnp.zeros(cells.shape, jnp.int32), len(starts)
         while step := step // 2:
-            at = jnp.where(read(x, at + step) <= cells, at + step, at)
-        along = (cells - read(x, at)) / (read(x, at + 1) - read(x, at))
-        return read(y, at) + along.clip(0, 1) * (read(y, at + 1) - read(y, at))
+            at = jnp.where(read(starts, at + step) <= cells, at + step, at)
+        along = cells.clip(starts[0], end) - read(starts, at)
+        return read(heights, at) + along * read(slopes, at)
 
-    return lax.map(column, (inputs, outputs, numbers)).T
+    return lax.map(column, (pieces, numbers)).T

@@ -88,39 +88,39 @@ class Detector:
 
         def score(table: Table) -> Scored:
             features = _in_blocks(scale, table.numbers)
-            tampered = None if self.limits is None else self._tampered(features)
+            tampered, oddness = self._marks(features)
             self.inputs.fill(features)
             if self.inputs.encoding.categories:
                 features = np.hstack([features, self.inputs.encoding(table, np.arange(len(table)))])
             logits = _in_blocks(classify, features)
-            if len(again := self._due_a_second_look(features, logits)):
+            if len(again := self._due_a_second_look(oddness, logits)):
                 logits[again] = _in_blocks(
                     lambda rows: classify(_without_odd_cells(cells, rows)), features[again]
                 )
             if np.isnan(logits).any():  # they would pass for the first class
                 raise InputError("This detector's scores are not numbers: its training diverged.")
-            return Scored(logits, tampered)
+            return Scored(logits, None if self.limits is None else tampered)
 
         return score
 
-    def _due_a_second_look(self, features: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    def _due_a_second_look(self, oddness: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """Picks rows with odd cells. A block takes as long as its oddest, so they are sorted."""
-        if self.cells is None or self.backdoor_guard == "none":
-            return np.arange(0)
-        due = np.arange(len(logits))
+        due = (oddness != 0) & (self.backdoor_guard != "none")
         if self.backdoor_guard == "cells":
-            due = due[logits.argmax(axis=1) == self.classes.index(str(self.benign))]
-        odd = marks.oddness(self.cells, features[due])
-        return due[np.argsort(odd)[np.count_nonzero(odd == 0) :]]
+            due &= logits.argmax(axis=1) == self.classes.index(str(self.benign))
+        return np.flatnonzero(due)[np.argsort(oddness[due])]
 
-    def _tampered(self, scaled: np.ndarray) -> np.ndarray:
+    def _marks(self, scaled: np.ndarray) -> marks.Marks:
         """A missing cell is no sign of tampering, so it first gets the value that fits its row."""
-        assert self.cells is not None and self.limits is not None
+        if self.cells is None:
+            return marks.Marks(np.zeros(len(scaled), bool), np.zeros(len(scaled)))
         if len(gaps := np.flatnonzero(np.isnan(scaled).any(axis=1))):
             fitted = _in_blocks(lambda rows: _without_odd_cells(self.cells, rows), scaled[gaps])
             scaled = scaled.copy()
             scaled[gaps] = np.where(np.isnan(scaled[gaps]), fitted, scaled[gaps])
-        return marks.tampered(self.cells, self.limits, scaled)
+        found = marks.mark(self.cells, np.inf if self.limits is None else self.limits, scaled)
+        found.oddness[gaps] += 1  # the classifier is given another value there, which may be odd
+        return found
 
 
 def _in_blocks(apply: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
