@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -47,9 +48,10 @@ def command(
     """Times a command from start-up to its end, with nothing of an earlier one left at `out`."""
     out = out or scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
-    started = time.perf_counter()
+    started = time.time()
     figures = ours(scratch, "command", module, [*arguments, f"--out={out}"])
-    return figures | {"seconds": time.perf_counter() - started}
+    moments = {"first_round": figures.get("first_round", math.nan), "seconds": time.time()}
+    return figures | {name: moment - started for name, moment in moments.items()}
 
 
 def gib(figures: dict[str, float]) -> str:

@@ -110,10 +110,10 @@ def commands(data: str, scratch: Path, peers: bool) -> Table:
     ]:
         shutil.rmtree(scratch / "cache", ignore_errors=True)
         cold, warm = (command(scratch, module, [*arguments, f"--data={data}"]) for _ in range(2))
-        rows.append([name, f"{cold['seconds']:.1f}", f"{warm['seconds']:.1f}", gib(cold)])
-    return Table(
-        "commands", "Commands, start to report", ["command", "cold s", "warm s", "peak GiB"], rows
-    )
+        times = cold["seconds"], warm["seconds"], warm["first_round"]
+        rows.append([name, *(f"{each:.1f}" for each in times), gib(cold)])
+    header = ["command", "cold s", "warm s", "warm, to the end of round 1", "peak GiB"]
+    return Table("commands", "Commands, start to report", header, rows)
 
 
 def scale(data: str, scratch: Path, peers: bool) -> Table:

@@ -58,12 +58,12 @@ def fit(
     """
     known = jnp.isfinite(sample) & real[:, None]
     levels = _levels(jnp.where(known, sample, jnp.nan)[:_PROBE_ROWS])
+    identity = jnp.eye(sample.shape[1], dtype=sample.dtype)
 
     def refit(_: Array, last: tuple[CellModel, Findings]) -> tuple[CellModel, Findings]:
         rows = last[1].estimate
         standard, mean, spread = _standardise(rows, jnp.isfinite(rows) & real[:, None])
-        ridge = RIDGE * jnp.eye(len(mean), dtype=rows.dtype)
-        correlation = gram(standard) / real.sum(dtype=rows.dtype).clip(min=1) + ridge
+        correlation = gram(standard) / real.sum(dtype=rows.dtype).clip(min=1) + RIDGE * identity
         model = CellModel(mean, spread, correlation, jnp.linalg.inv(correlation), levels)
         return model, inspect(model, sample, real)
 
@@ -72,7 +72,7 @@ def fit(
     # The low-rank part is too smooth to be judged by: keep the cells that lie near it.
     near = jnp.abs(standard - seed) < 1
     first = jnp.where(near, standard, seed) * spread[None] + mean[None]
-    unfitted = CellModel(mean, spread, *[jnp.eye(len(mean), dtype=mean.dtype)] * 2, levels)
+    unfitted = CellModel(mean, spread, identity, identity, levels)
     return lax.fori_loop(0, _FITS, refit, (unfitted, _untouched(first)))
 
 

@@ -5,14 +5,15 @@ import contextvars
 import functools
 import hashlib
 import importlib
-import itertools
 import json
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
+import chex
 import jax
 import numpy as np
 from jax import lax
@@ -55,7 +56,7 @@ def jit(function: Callable[..., _Result], **options: Any) -> Callable[..., _Resu
 
         def on_arrays(*given: Any) -> _Result:
             replaced = dict(enumerate(leaves)) | dict(zip(arrays, given, strict=True))
-            return function(*layout.unflatten(replaced.values()))
+            return function(*jax.tree.unflatten(layout, replaced.values()))
 
         program, outline = _read(path) or _write(path, *_trace(on_arrays, [*arrays.values()]))
         anchor = _ANCHOR  # tells `jit` which devices the program needs, if no argument does
@@ -90,9 +91,8 @@ def _trace(function: Callable[..., Any], arrays: list[Any]) -> tuple[bytes, str]
     def program(_: Any, *arrays: Any) -> list[Any]:
         result = function(*arrays)
         outlines.append(json.dumps(_outline(result)))
-        leaves, layout = jax.tree.flatten(result)
-        assert layout == jax.tree.structure(_fill(json.loads(outlines[0]), itertools.count()))
-        return leaves
+        chex.assert_trees_all_equal_structs(result, _fill(json.loads(outlines[0]), count()))
+        return jax.tree.leaves(result)
 
     exported = jax.export.export(jax.jit(program))(_ANCHOR, *map(jax.typeof, arrays))
     return bytes(exported.serialize()), outlines[0]

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import inspect
 import types
 from typing import Any
 
@@ -61,7 +62,7 @@ def _parts(thing: Any) -> Any:
             closed = [cell.cell_contents for cell in thing.__closure__ or ()]
             return place, code.co_code, thing.__defaults__, thing.__kwdefaults__, closed
         case jax.stages.Wrapped():
-            return [thing.__wrapped__]
+            return [inspect.unwrap(thing, stop=lambda inner: inner is not thing)]
         case _ if dataclasses.is_dataclass(thing):
             return [getattr(thing, field.name) for field in dataclasses.fields(thing)]
     raise UnknownCodeError(thing)
