@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedjax_guard.data import cells
-from fedjax_guard.data.categories import Categories, categories
+from fedjax_guard.data.categories import Categories, categories, key
 from fedjax_guard.data.cells import Columns
 from fedjax_guard.data.labels import check_label_map, read_labels
 from fedjax_guard.data.table import MAX_CLASSES, Table, find_column
 from fedjax_guard.data.times import as_times
 from fedjax_guard.errors import InputError, counted
 
+_TOTALS = ("total", "totals", "grand total", "sum")
 _FEWEST_INDEXED = 20
 _NAMELESS = re.compile(r"column0|Unnamed: 0(\.\d+)?|__index_level_0__")
 
@@ -74,6 +75,16 @@ def make_table(
         note = f"Left out {counted(unlabelled, 'row')} without a label."
         return table.take(table.labels.codes >= 0, note)
     return table
+
+
+def without_totals(table: Table) -> Table:
+    """Leaves out a spreadsheet's row of totals, which would be a class of one row."""
+    classes, codes = table.labels
+    sizes = np.bincount(codes, minlength=len(classes))
+    totals = [at for at, name in enumerate(classes) if key(name) in _TOTALS and sizes[at] == 1]
+    if not totals:
+        return table
+    return table.take(codes != totals[0], f"Left out the row of totals, {classes[totals[0]]!r}.")
 
 
 def _is_row_index(name: str, column: np.ndarray, headed: bool) -> bool:

@@ -90,6 +90,32 @@ def test_parquet_text_may_be_of_any_string_type(flows):
         assert table.digest() == load(Config(), flows).table.digest()
 
 
+def test_json_lines_may_hold_nan_and_words_among_numbers():
+    Path("a.jsonl").write_text(
+        '{"a":1.5,"ok":true,"via":["x","y"],"label":"scan"}\n'
+        '{"a":NaN,"ok":false,"via":{"x":1},"label":"benign"}\n'
+        '{"a":"n/a","label":"scan"}\n{"a":-2,"label":"scan"}\n'
+    )
+    table = load(Config(data="a.jsonl")).table
+    np.testing.assert_array_equal(table.numbers[:, 0], [1.5, np.nan, np.nan, -2])
+    assert table.text["ok"].spelt_out().tolist() == ["T", "F", "", ""]
+
+
+@pytest.mark.parametrize("line", ["```json", '{"a":1,}', "[1]", r'{"a":"\ud800"}'])
+@pytest.mark.parametrize("before", [0, 30])
+def test_a_faulty_line_of_json_is_named(monkeypatch, line, before):
+    monkeypatch.setattr(json_lines, "_BLOCK_BYTES", 80)
+    Path("a.jsonl").write_text('{"a":1}\n' * before + line + '\n{"a":2}\n')
+    with pytest.raises(InputError, match=f"line {before + 1} is no JSON object"):
+        open_source("a.jsonl")
+
+
+@pytest.mark.parametrize(("last", "rows"), [("Total,3\n", 2), ("total,3\ntotal,4\n", 4)])
+def test_a_row_of_totals_is_no_class(last, rows):
+    Path("a.csv").write_text(f"label,a\nscan,1\nbenign,2\n{last}")
+    assert len(load(Config(data="a.csv")).table) == rows
+
+
 def test_json_logs_are_read_as_zeeks_default_format_is(monkeypatch):
     monkeypatch.setattr(json_lines, "_BLOCK_BYTES", 80)
     Path("logs").mkdir()

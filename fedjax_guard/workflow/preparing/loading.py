@@ -14,7 +14,7 @@ from fedjax_guard.data.sampling import sample_table
 from fedjax_guard.data.sources import open_source
 from fedjax_guard.data.streaming import read_batches
 from fedjax_guard.data.table import Table, find_column
-from fedjax_guard.data.tabulating import make_table
+from fedjax_guard.data.tabulating import make_table, without_totals
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.config import SYNTHETIC, Config, fill
 from fedjax_guard.workflow.preparing.gathering import Gathered, gather, recipe_for, recognise
@@ -49,6 +49,7 @@ def load(config: Config, data: Any = None, progress: Progress | None = None) -> 
     source_rows = gathered.sample.rows if gathered.sample else len(gathered.columns.popitem()[1])
     files = gathered.files
     del gathered  # so that its columns are freed
+    table = without_totals(table) if may_read_rows(config) else table
     if config.max_rows is not None and config.max_rows < len(table):
         table = sample_table(table, config.max_rows)
     if config.leaks == "remove" and table.source != SYNTHETIC:
