@@ -1,6 +1,5 @@
 """Our side of each benchmark. `python -m experiments.benchmarks.probes NAME JSON` prints JSON."""
 
-import importlib
 import json
 import resource
 import sys
@@ -9,7 +8,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import jax
 import numpy as np
@@ -90,23 +88,6 @@ def extra_rounds(options: dict[str, Any], rounds: int) -> dict[str, float]:
     cold, rows = seconds(1)
     extra = seconds(1 + rounds)[0] - seconds(1)[0]
     return {"rows_per_second": rows * rounds / extra, "cold": cold, "peak": peak_bytes()}
-
-
-def command(module: str, arguments: list[str]) -> dict[str, float]:
-    """Runs a command to its end. The caller times it, start-up included, by the clock."""
-    from fedjax_guard.report.terminal import Terminal
-
-    figures, draw = dict[str, float](), Terminal.work
-
-    def work(terminal: Terminal, what: str, done: int, total: int, status: str = "") -> None:
-        if status.startswith("accuracy"):
-            figures.setdefault("first_round", time.time())
-        draw(terminal, what, done, total, status)
-
-    with mock.patch.object(Terminal, "work", work):
-        if status := importlib.import_module(module).main(arguments):
-            sys.exit(status)
-    return figures | {"peak": peak_bytes()}
 
 
 if __name__ == "__main__":

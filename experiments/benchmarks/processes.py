@@ -49,7 +49,7 @@ def command(
     out = out or scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
     started = time.time()
-    figures = ours(scratch, "command", module, [*arguments, f"--out={out}"])
+    figures = ours(scratch, "command", module, [*arguments, f"--out={out}"], module="stopwatch")
     moments = {"first_round": figures.get("first_round", math.nan), "seconds": time.time()}
     return figures | {name: moment - started for name, moment in moments.items()}
 

@@ -1,6 +1,5 @@
 """The frame of every command: help, flags, settings, and errors without tracebacks."""
 
-import gc
 import os
 import shlex
 import sys
@@ -13,10 +12,7 @@ from fedjax_guard.errors import InputError, printable
 from fedjax_guard.files import cache_folder
 from fedjax_guard.workflow.config import TrainingOptions
 from fedjax_guard.workflow.hosting import joining
-from fedjax_guard.workflow.runtime import use_all_cores
-
-# Importing and tracing make many objects that last. At Python's 700, a tenth of the time collects.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+from fedjax_guard.workflow.runtime import few_collections, use_all_cores
 
 
 def execute(
@@ -44,12 +40,11 @@ def execute(
             print(f"{usage.strip()}\n\n{flags.describe(sections)}", flush=True)
             return 0
         given: dict[str, Any] = flags.parse(arguments, sections)
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        use_all_cores()
+        with few_collections():
+            use_all_cores()
+            from fedjax_guard.workflow import programs  # imports JAX, which help does without
         joining.join_hosts(**flags.take(given, joining.HostOptions))
         sys.path.append(str(Path.cwd()))  # for a user's module:name
-        from fedjax_guard.workflow import programs  # imports JAX, which help does without
-
         with programs.kept_in(cache_folder() / "traced"):
             act(given, f"{program} {shlex.join(arguments)}".strip())
     except InputError as error:

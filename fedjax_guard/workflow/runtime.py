@@ -1,10 +1,15 @@
 """Process-wide settings for speed. Only entry points call these."""
 
+import atexit
 import contextlib
+import gc
 import os
+import sys
+from collections.abc import Iterator
 
 from fedjax_guard.files import cache_folder
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _WEEK = 7 * 24 * 3600
 _XLA_FLAGS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -35,6 +40,23 @@ def use_all_cores() -> None:
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
         with contextlib.suppress(RuntimeError):  # JAX has already started its devices
             jax.config.update("jax_num_cpu_devices", _cores())
+
+
+@contextlib.contextmanager
+def few_collections() -> Iterator[None]:
+    """Goes around a command's first imports, and spares the garbage collector what will last.
+
+    Importing and tracing make a million objects. Python would walk them for a tenth of the run.
+    """
+    own_process = "jax" not in sys.modules
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if own_process:
+        gc.freeze()
+        atexit.register(gc.freeze)
 
 
 def _cores() -> int:
