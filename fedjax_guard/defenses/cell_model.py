@@ -94,9 +94,12 @@ def inspect(
 ) -> Findings:
     """Flags and estimates cells, a block of rows at a time."""
     # A block takes as long as its oddest row, and most rows are not odd: like goes with like.
-    pull = matmul(standardised(model, rows), model.precision)
-    odd = (pull**2 > FLAG_SIGMAS**2 * jnp.diag(model.precision)[None]) | ~jnp.isfinite(rows)
-    order = jnp.argsort(jnp.where(real, odd.sum(axis=1, dtype=jnp.int32), 0))
+    # The Mahalanobis distance foretells a row's flags better than its count of odd cells does.
+    standard, missing = standardised(model, rows), ~jnp.isfinite(rows)
+    pull = matmul(standard, model.precision)
+    odd = (pull**2 > FLAG_SIGMAS**2 * jnp.diag(model.precision)[None]) | missing
+    distance = jnp.where(missing, FLAG_SIGMAS**2, standard * pull).sum(axis=1)
+    order = jnp.argsort(jnp.where(real & odd.any(axis=1), distance, 0).astype(jnp.int32))
     back = jnp.zeros_like(order).at[order].set(jnp.arange(len(order), dtype=order.dtype))
 
     def visit(blocks: tuple[Array, ...], _: Findings) -> tuple[Findings, tuple]:
