@@ -1,4 +1,4 @@
-"""The one error that commands show as a message and not as a traceback."""
+"""The one error that commands show without a traceback, and users' text in what they write."""
 
 import difflib
 import re
@@ -25,6 +25,17 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def listed(names: Sequence[str]) -> str:
     """Joins names with commas, and leaves out the middle of a long list."""
     return ", ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Joins the first names with commas, and counts the rest.
+
+    Example:
+        >>> first_few(["a", "b", "c"], 2)
+        'a, b and 1 more'
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def counted(number: int, noun: str) -> str:

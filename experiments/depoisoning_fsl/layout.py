@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from experiments.depoisoning_fsl import published
 from experiments.depoisoning_fsl.grid import METHODS, Cell
 from experiments.depoisoning_fsl.measures import labels_right, on_test_rows
-from fedjax_guard.report.figures import COLOURS, panel_grid
+from fedjax_guard.report.drawing import COLOURS, panel_grid
 from fedjax_guard.report.layout import Chart, Layout
 from fedjax_guard.report.tables import NOTHING, Table, percent, repeats, setting, spread_note
 from fedjax_guard.workflow.storing.results import Result

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from experiments.fmodl import published
 from experiments.fmodl.grid import COMPRESSORS, LEVELS, STEPS
 from fedjax_guard.report import costs
-from fedjax_guard.report.figures import COLOURS, panel_grid
+from fedjax_guard.report.drawing import COLOURS, panel_grid
 from fedjax_guard.report.layout import Chart, Layout
 from fedjax_guard.report.tables import NOTHING, Table, metric, repeats, spread_note
 from fedjax_guard.workflow.storing.results import Result

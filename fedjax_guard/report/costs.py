@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fedjax_guard.report.figures import COLOURS, panel_grid, short
+from fedjax_guard.report.drawing import COLOURS, legend, panel_grid, short
 from fedjax_guard.report.tables import (
     MOST_CLIENTS,
     NOTHING,
     Table,
     metric,
+    more_clients,
     percent,
     repeats,
     spread_note,
@@ -72,7 +73,6 @@ def turns_table(run: Result) -> Table:
         for name in ("claimed_accuracies", "learning_rates")
     )
     ranked = sorted(range(len(run.clients)) if listed else (), key=lambda client: -turns[client])
-    hidden = len(ranked) - MOST_CLIENTS
     return Table(
         "turns",
         f"Who took part: {run.name}",
@@ -87,7 +87,7 @@ def turns_table(run: Result) -> Table:
             ]
             for client in ranked[:MOST_CLIENTS]
         ],
-        f"{hidden:,} more clients are in results.json." if hidden > 0 else "",
+        more_clients(len(ranked)),
     )
 
 
@@ -103,8 +103,7 @@ def by_round(runs: Sequence[Result]) -> Figure | None:
             axes.plot(rounds, values, ".-", color=colour, ms=3, lw=1, label=short(run.name))
         axes.set(xlabel="round", ylabel=label, ylim=(0, 1.1 * axes.dataLim.ymax or 1))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    lines = row[0].lines
-    row[0].legend(lines, [line.get_label() for line in lines], fontsize=7)
+    legend(row[0])
     return figure
 
 

@@ -1,47 +1,19 @@
-"""The report's figures. Draw and save them inside `style()`, which keeps text as text."""
+"""The figures of a run's training, errors and repairs."""
 
-import contextlib
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
-from fedjax_guard.errors import printable
+from fedjax_guard.report.drawing import COLOURS, legend, logarithmic, panel_grid, short
 from fedjax_guard.report.tables import repeats
 from fedjax_guard.workflow.storing.results import Result
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ("#555555", "#D55E00", "#E69F00", "#CC79A7", "#0072B2", "#009E73")
 _STAGE_COLOURS = {"clean": "#555555", "attacked": "#D55E00", "repaired": "#0072B2"}
 _MOST_CLASSES = 30
 _MOST_COUNTED_CLASSES = 15
 _MOST_SOLVES = 20
-
-
-@contextlib.contextmanager
-def style() -> Iterator[None]:
-    """Sets Matplotlib up for the report, and puts it back afterwards."""
-    with mpl.rc_context(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has fonts of its own
-        mpl.rcdefaults()
-        mpl.rcParams.update(
-            {
-                "text.parse_math": False,
-                "font.size": 8,
-                "axes.titlesize": 9,
-                "axes.spines.top": False,
-                "axes.spines.right": False,
-                "legend.frameon": False,
-                "svg.fonttype": "none",
-                "svg.hashsalt": "fedjax_guard",
-                "pdf.fonttype": 42,
-            }
-        )
-        yield
 
 
 def learning_curves(panels: dict[str, list[Result]]) -> Figure | None:
@@ -63,7 +35,7 @@ def learning_curves(panels: dict[str, list[Result]]) -> Figure | None:
                     rounds, values.min(0), values.max(0), color=colour, alpha=0.2, lw=0
                 )
         above.set_title(short(title, 64 // min(len(panels), 2)))
-        above.legend(*_entries(above), fontsize=7)
+        legend(above)
         below.set_xlabel("round")
         for axes in (above, below):
             logarithmic(axes)
@@ -126,7 +98,7 @@ def solver_convergence(runs: Sequence[Result]) -> Figure | None:
     logarithmic(axes)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="iteration", ylabel="relative residual")
-    axes.legend(*_entries(axes))
+    legend(axes)
     return figure
 
 
@@ -147,42 +119,12 @@ def feature_histograms(runs: Sequence[Result]) -> Figure | None:
             axes.set_title(short(histogram["feature"]))
             logarithmic(axes)
         row[0].set_ylabel(f"rows\n{short(run.name)}")
-        row[0].legend(*_entries(row[0]), fontsize=7)
+        legend(row[0])
     for axes in grid[-1]:
         axes.set_xlabel("scaled value")
     return figure
 
 
-def panel_grid(
-    rows: int, columns: int, width: float, height: float, share_y: str = "none"
-) -> tuple[Figure, np.ndarray]:
-    """Makes a figure with a grid of panels, each of the given size in inches."""
-    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, sharey=share_y)  # type: ignore[call-overload]
-
-
 def _by_round(runs: Sequence[Result], name: str) -> np.ndarray:
     rounds = min(len(run.rounds) for run in runs)
     return np.array([[figures[name] for figures in run.rounds[:rounds]] for run in runs], float)
-
-
-def logarithmic(axes: Axes) -> None:
-    """Makes the vertical axis logarithmic, if what is drawn spans a wide range."""
-    low, high = axes.dataLim.minposy, axes.dataLim.ymax
-    if high > 20 * low:  # over a narrower range, a linear axis has more ticks to read
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.yaxis.set_minor_locator(NullLocator())
-
-
-def _entries(axes: Axes) -> tuple[list, list[str]]:
-    """Lists what has a label, even one such as `_x`, which Matplotlib would hide."""
-    labelled = [
-        a for a in (*axes.lines, *axes.patches) if not str(a.get_label()).startswith("_child")
-    ]
-    return labelled, [str(artist.get_label()) for artist in labelled]
-
-
-def short(text: str, most: int = 32) -> str:
-    """Makes text fit to be a label."""
-    return printable(text if len(text) <= most else f"{text[: most - 1]}…")

@@ -11,7 +11,7 @@ import jinja2
 
 from fedjax_guard.data.sources import IN_MEMORY
 from fedjax_guard.files import atomically
-from fedjax_guard.report import costs, exports, figures, privacy, tables, verdict
+from fedjax_guard.report import costs, drawing, exports, figures, privacy, tables, verdict
 from fedjax_guard.report.layout import Chart, Layout, search_chart
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.private.secrecy import redacted
@@ -108,7 +108,7 @@ def _run_charts(layout: Layout) -> list[Chart]:
 
 def _draw(folder: Path, charts: Sequence[Chart]) -> Iterator[dict[str, Any]]:
     """Saves each chart as PDF, and gives what the page needs to show it."""
-    with figures.style():
+    with drawing.style():
         for name, title, caption, draw in charts:
             if (figure := draw()) is None:
                 continue

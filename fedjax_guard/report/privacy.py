@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from fedjax_guard.errors import listed
-from fedjax_guard.report.figures import COLOURS, panel_grid, short
+from fedjax_guard.report.drawing import COLOURS, legend, panel_grid, short
 from fedjax_guard.report.tables import NOTHING, Table, metric, repeats
 from fedjax_guard.workflow.storing.results import Result
 
@@ -62,5 +62,5 @@ def by_round(runs: Sequence[Result]) -> Figure | None:
         spent = [figures["epsilon"] for figures in run.rounds]
         axes.plot(range(1, len(spent) + 1), spent, color=colour, label=short(run.name))
     axes.set(xlabel="round", ylabel="ε", ylim=(0, None))
-    axes.legend(axes.lines, [line.get_label() for line in axes.lines], fontsize=7)
+    legend(axes)
     return figure

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fedjax_guard.report.figures import COLOURS, panel_grid, short
+from fedjax_guard.errors import first_few
+from fedjax_guard.report.drawing import COLOURS, legend, panel_grid, short
 from fedjax_guard.report.tables import Table, percent, repeats
 from fedjax_guard.workflow.storing.results import Result
 
@@ -38,7 +39,7 @@ def convergence(runs: Sequence[Result]) -> Figure | None:
         title = "Feature selection: lower is better" if kind == "selection" else "Tuning the ELM"
         axes.set(title=title, xlabel="candidates scored", ylabel=f"best {label}")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.legend(fontsize=7)
+        legend(axes)
     return figure
 
 
@@ -53,7 +54,7 @@ def search_tables(runs: Sequence[Result]) -> list[Table]:
                 run.name,
                 f"{run.selection['fitness']:.4f}",
                 f"{len(run.data['features'])}/{run.selection['offered']}",
-                _listed(run.data["features"]),
+                first_few(run.data["features"], _MOST_NAMED),
             ]
             for run in runs
             if run.selection
@@ -77,11 +78,6 @@ def search_tables(runs: Sequence[Result]) -> list[Table]:
         "The defaults stay where the search does not beat them.",
     )
     return [table for table in (selected, tuned) if table.rows]
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _setting(value: float | None) -> str:

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from fedjax_guard.errors import counted
 from fedjax_guard.workflow.preparing.screening import UNCHECKED
 from fedjax_guard.workflow.storing.results import Result
 
@@ -137,7 +138,6 @@ def by_class(metrics: dict[str, Any], title: str, rows: str) -> Table:
 def clients_table(run: Result) -> Table:
     """One row for each client, suspects first."""
     ranked = sorted(run.clients, key=lambda client: not client["suspected"])
-    hidden = len(ranked) - MOST_CLIENTS
     return Table(
         "clients",
         f"Clients: {run.name}",
@@ -154,5 +154,11 @@ def clients_table(run: Result) -> Table:
             ]
             for client in ranked[:MOST_CLIENTS]
         ],
-        f"{hidden:,} more clients are in results.json." if hidden > 0 else "",
+        more_clients(len(ranked)),
     )
+
+
+def more_clients(clients: int) -> str:
+    """Says where the clients are that a table leaves out, if it does."""
+    hidden = clients - MOST_CLIENTS
+    return f"results.json has {counted(hidden, 'more client')}." if hidden > 0 else ""

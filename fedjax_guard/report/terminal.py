@@ -55,10 +55,8 @@ class Terminal(Progress):
         """Moves the bar. Where there is no terminal, prints one line as each run ends."""
         if what != self._what:
             self._bar.remove_task(self._task)
-            self._what, self._task = (
-                what,
-                self._bar.add_task(printable(what), total=total, status=""),
-            )
+            self._what = what
+            self._task = self._bar.add_task(printable(what), total=total, status="")
         self._bar.update(self._task, completed=done, status=status)
         if self._bar.console.is_terminal:
             self._bar.start()

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from fedjax_guard.report import figures, tables
+from fedjax_guard.report import drawing, tables
 from fedjax_guard.report.layout import Chart, Layout, plain_layout
 from fedjax_guard.report.tables import NOTHING, Table
 from fedjax_guard.workflow.options import as_text
@@ -17,7 +17,7 @@ from fedjax_guard.workflow.tuning.journal import Search
 from fedjax_guard.workflow.tuning.search import Tuning
 from fedjax_guard.workflow.tuning.trials import Trial
 
-_GREY, _ORANGE, _BLUE = "#aaaaaa", figures.COLOURS[1], figures.COLOURS[4]
+_GREY, _ORANGE, _BLUE = "#aaaaaa", drawing.COLOURS[1], drawing.COLOURS[4]
 
 
 def lay_out(tuning: Tuning) -> Layout:
@@ -102,7 +102,7 @@ def _table(search: Search, name: str, title: str, trials: Sequence[Trial]) -> Ta
 def _draw(search: Search) -> Figure:
     panels = [("uplink_bytes", "uplink bytes")] * any(each.uplink_bytes for each in search.trials)
     panels += [("epsilon", "ε")] * (search.winner.epsilon is not None)
-    figure, (row,) = figures.panel_grid(1, len(panels) + 1, 4.0, 3.0)
+    figure, (row,) = drawing.panel_grid(1, len(panels) + 1, 4.0, 3.0)
     for (cost, title), axes in zip(panels, row, strict=False):
         _trade_off(axes, search, cost)
         axes.set(xlabel=title, ylabel="validation error (%)")
@@ -113,7 +113,7 @@ def _draw(search: Search) -> Figure:
     row[-1].set(xlabel=f"step of {search.options.search}", ylabel="objective")
     row[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     for axes in row:
-        figures.logarithmic(axes)
+        drawing.logarithmic(axes)
     row[0].legend(fontsize=7)
     return figure
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from fedjax_guard.errors import counted, first_few
 from fedjax_guard.workflow.preparing.screening import UNCHECKED, UNSURE
 from fedjax_guard.workflow.storing.results import Result
 
@@ -38,24 +39,20 @@ def quality(metrics: dict[str, Any], kind: str) -> str:
     if worst["recall"] < 0.9:
         said += (
             f" Its weakest class is {worst['name']}, with a recall of {worst['recall']:.0%} on "
-            f"{worst['support']:,} {kind} row{'s' * (worst['support'] > 1)}."
+            f"{counted(worst['support'], kind + ' row')}."
         )
     return said
 
 
 def clients(run: Result) -> str:
     """Says which clients are suspected."""
-    names, count = (
-        [client["name"] for client in run.clients if client["suspected"]],
-        len(run.clients),
-    )
+    names = [client["name"] for client in run.clients if client["suspected"]]
+    count = len(run.clients)
     if all(client["verdict"] == UNCHECKED for client in run.clients):
         return f"No client was checked: {run.clients[0]['reason']}."
     if not names:
         return f"No client is suspected, of {count:,}."
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    listed = ", ".join(names[:_MOST_NAMED]) + more
-    return f"{len(names):,} of {count:,} clients are suspected: {listed}."
+    return f"{len(names):,} of {count:,} clients are suspected: {first_few(names, _MOST_NAMED)}."
 
 
 def warnings(run: Result) -> list[str]:
@@ -67,7 +64,7 @@ def warnings(run: Result) -> list[str]:
         outcome = ", so the model learnt nothing" if rejected == sent else ""
         found.append(f"{rejected:,} of {sent:,} updates were {fault} and were ignored{outcome}")
     if stuck := sum((client["repair"] or {}).get("converged") is False for client in run.clients):
-        found.append(f"the repair did not converge at {stuck:,} clients")
+        found.append(f"the repair did not converge at {counted(stuck, 'client')}")
     if unsure := sum(client["verdict"] == UNSURE for client in run.clients):
         found.append(f"the screen cannot tell whether {unsure:,} clients were tampered with")
     if run.config.get("select_clients") == "score":

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from fedjax_guard.report.figures import COLOURS, panel_grid, short
+from fedjax_guard.report.drawing import COLOURS, panel_grid, short
 from fedjax_guard.report.sweep.measures import Measure
 from fedjax_guard.report.sweep.panels import WORST_CASE, Panel
 from fedjax_guard.workflow.sweeping.axes import label

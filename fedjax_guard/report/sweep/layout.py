@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 
+from fedjax_guard.errors import counted
 from fedjax_guard.report.costs import cost_tables
 from fedjax_guard.report.layout import Chart, Layout, plain_layout
 from fedjax_guard.report.privacy import privacy_tables
@@ -65,7 +66,7 @@ def heat_maps(grid: Grid) -> dict[Measure, list[Panel]]:
 def summary(grid: Grid) -> list[str]:
     """Says what was run and, for each measure, what did best."""
     counts = {"cell": len(grid.cells), "seed": len(grid.seeds), "distinct run": len(grid.configs)}
-    cells, seeds, runs = (f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items())
+    cells, seeds, runs = (counted(n, noun) for noun, n in counts.items())
     said = [f"{cells} × {seeds}: {runs}."]
     for measure, some in measured(grid.cells).items():
         if grid.defenses and grid.conditions:

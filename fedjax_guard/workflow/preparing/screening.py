@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 
 from fedjax_guard.defenses import cells, peers
 from fedjax_guard.defenses.cells import Evidence, Screen
+from fedjax_guard.errors import first_few
 from fedjax_guard.rows import Rows
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
@@ -92,8 +93,7 @@ def judge(evidence: Evidence, odd_columns: list[str]) -> Finding:
         why = f"in three columns of four, {score:.1%} of cells or more do not fit their row"
         return Finding(SUSPECTED, why, score)
     if odd_columns:
-        more = f" and {len(odd_columns) - 3} more" if len(odd_columns) > 3 else ""
-        why = f"far more wild cells than its peers in {', '.join(odd_columns[:3])}{more}"
+        why = f"far more wild cells than its peers in {first_few(odd_columns, 3)}"
         return Finding(SUSPECTED, why, score)
     if not evidence.conclusive:
         return Finding(UNSURE, "too few rows or number columns to rule noise out", score)
