@@ -3,13 +3,16 @@
 With `guarded`, each statistic that a client reports is held within the range that the other
 clients report, and a claimed row count within twice the median. One liar then cannot move the
 scaler beyond where an honest client might have. That takes three clients or more.
+
+Where `tables` are only some of the clients, `collect` takes a report from each of those and gives
+every client's.
 """
 
 import itertools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -18,6 +21,8 @@ _MAX_KNOTS = 512
 _UNGUARDED_SHARE = 0.1
 _FURTHEST = 1e6
 _BLOCK_ROWS = 8192
+
+Collect = Callable[[Iterable[Any]], list[Any]]
 
 
 class Scaler(NamedTuple):
@@ -66,9 +71,10 @@ class Scaler(NamedTuple):
         return Scaler(inputs, outputs, self.extends, self.fill[chosen])
 
 
-def quantile(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
+def quantile(tables: Sequence[np.ndarray], guarded: bool = True, collect: Collect = list) -> Scaler:
     """Maps each column to a standard normal by its ranks. Tied values share their middle rank."""
-    knots = min(_MAX_KNOTS, max(2, sum(map(len, tables)) // len(tables)))
+    sizes = collect(map(len, tables))
+    knots = min(_MAX_KNOTS, max(2, sum(sizes) // len(sizes)))
     levels = (np.arange(knots) + 0.5) / knots
 
     def summarise(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -77,7 +83,7 @@ def quantile(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
         ordered.sort()  # NaN sorts last
         return np.take_along_axis(ordered.T, ranks, axis=0)
 
-    summaries, weights = _collect(tables, summarise, guarded)
+    summaries, weights = _reports(tables, summarise, guarded, collect)
     versions = [(summaries, 1.0)]
     if guarded:
         # A small part stays as reported, so that values which only one client has remain distinct.
@@ -105,7 +111,7 @@ def quantile(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
     )
 
 
-def zscore(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
+def zscore(tables: Sequence[np.ndarray], guarded: bool = True, collect: Collect = list) -> Scaler:
     """Gives each column mean 0 and standard deviation 1."""
 
     def summarise(numbers: np.ndarray, _: np.ndarray) -> np.ndarray:
@@ -117,10 +123,10 @@ def zscore(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
         mean = (weights * means).sum(axis=0)
         return mean, np.sqrt((weights * (variances + (means - mean) ** 2)).sum(axis=0))
 
-    return _linear(tables, summarise, merge, guarded, fill=0.0)
+    return _linear(*_reports(tables, summarise, guarded, collect), merge, guarded, fill=0.0)
 
 
-def minmax(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
+def minmax(tables: Sequence[np.ndarray], guarded: bool = True, collect: Collect = list) -> Scaler:
     """Maps each column's smallest value to 0 and its largest to 1."""
 
     def summarise(numbers: np.ndarray, _: np.ndarray) -> np.ndarray:
@@ -130,14 +136,14 @@ def minmax(tables: Sequence[np.ndarray], guarded: bool = True) -> Scaler:
         low = np.nan_to_num(np.fmin.reduce(summaries[:, 0]))
         return low, np.nan_to_num(np.fmax.reduce(summaries[:, 1])) - low
 
-    return _linear(tables, summarise, merge, guarded, fill=0.5)
+    return _linear(*_reports(tables, summarise, guarded, collect), merge, guarded, fill=0.5)
 
 
 _Summarise = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def _collect(
-    tables: Sequence[np.ndarray], summarise: _Summarise, guarded: bool
+def _reports(
+    tables: Sequence[np.ndarray], summarise: _Summarise, guarded: bool, collect: Collect
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gathers summaries (clients, statistics, columns) and weights (clients, columns)."""
 
@@ -149,11 +155,11 @@ def _collect(
     with warnings.catch_warnings(), ThreadPoolExecutor(2) as pool:
         warnings.simplefilter("ignore", RuntimeWarning)  # a client may lack a whole column
         first, second = pool.map(lambda half: list(map(report, half)), halves)
-    summaries, counts = map(np.stack, zip(*first, *second, strict=True))
+    summaries, counts = map(np.stack, zip(*collect(first + second), strict=True))
     del first, second
     usable = np.isfinite(summaries).all(axis=1)
-    if guarded and len(tables) > 2:
-        counts = np.minimum(counts, 2 * np.median([len(numbers) for numbers in tables]))
+    if guarded and len(counts) > 2:
+        counts = np.minimum(counts, 2 * np.median(collect(map(len, tables))))
     counts = np.where(usable, counts, 0)
     return np.where(usable[:, None], summaries, np.nan), counts / counts.sum(axis=0).clip(min=1)
 
@@ -168,13 +174,12 @@ def _within_others(summaries: np.ndarray) -> np.ndarray:
 
 
 def _linear(
-    tables: Sequence[np.ndarray],
-    summarise: _Summarise,
+    summaries: np.ndarray,
+    weights: np.ndarray,
     merge: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
     guarded: bool,
     fill: float,
 ) -> Scaler:
-    summaries, weights = _collect(tables, summarise, guarded)
     origin, unit = merge(summaries, weights)
     noise = 1e-9 * np.abs(origin)
     if guarded:

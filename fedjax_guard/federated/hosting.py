@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 from jaxtyping import Array, Int, PyTree
 
 from fedjax_guard.federated.clients import Clients
 from fedjax_guard.federated.mesh import (
     AXIS,
     all_devices,
+    from_parts,
     hosts_of,
     in_chunks,
     map_over,
@@ -58,8 +59,7 @@ def host_clients(
         return replicate(Clients(features, labels, starts, sizes), mesh)  # type: ignore[arg-type]
 
     def on_own_devices(rows: np.ndarray) -> Array:
-        shape, sharding = (mesh.size * most, *rows.shape[1:]), PartitionSpec(AXIS)
-        return jax.make_array_from_callback(shape, NamedSharding(mesh, sharding), lambda _: rows)
+        return from_parts([rows] * len(mesh.local_devices), mesh)
 
     return Hosted(
         on_own_devices(features), on_own_devices(labels), *replicate((starts, sizes), mesh)

@@ -1,7 +1,7 @@
 """Spreads independent pieces of work over devices."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -19,6 +19,11 @@ _ACCELERATOR_CHUNK = 64
 def all_devices() -> Mesh:
     """Lines up every device that JAX has, on this host and on any others."""
     return Mesh(np.array(jax.devices()), (AXIS,))
+
+
+def own_devices() -> Mesh:
+    """Lines up this host's devices, for work in which no other host has a part."""
+    return Mesh(np.array(jax.local_devices()), (AXIS,))
 
 
 def chunk_for(mesh: Mesh) -> int:
@@ -52,6 +57,15 @@ def place(tree: PyTree, sharding: Sharding) -> Any:
         return jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__)
 
     return jax.tree.map(from_own_copy, tree)
+
+
+def from_parts(parts: Sequence[np.ndarray], mesh: Mesh) -> Array:
+    """Puts one part on each of this host's devices. With all hosts', they make up a first axis."""
+    return jax.make_array_from_single_device_arrays(
+        (mesh.size * len(parts[0]), *parts[0].shape[1:]),
+        NamedSharding(mesh, PartitionSpec(AXIS)),
+        jax.device_put(list(parts), mesh.local_devices),
+    )
 
 
 def hosts_of(mesh: Mesh) -> np.ndarray:

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 from jaxtyping import Array
 
 from fedjax_guard import elm
-from fedjax_guard.federated.mesh import AXIS, hosts_of, on_devices
+from fedjax_guard.federated.mesh import AXIS, from_parts, hosts_of, on_devices
 from fedjax_guard.linalg import aligned
 
 
@@ -26,11 +26,7 @@ def summarize_by_host(
 
     def spread(rows: np.ndarray) -> Array:
         parts = np.split(rows, share * np.arange(1, len(local)))
-        return jax.make_array_from_single_device_arrays(
-            (mesh.size * share, *rows.shape[1:]),
-            NamedSharding(mesh, PartitionSpec(AXIS)),
-            jax.device_put([aligned(part, share, rows.dtype) for part in parts], local),
-        )
+        return from_parts([aligned(part, share, rows.dtype) for part in parts], mesh)
 
     sums = jax.device_get(
         _summarize(mesh, num_classes, layer, *map(spread, (features, labels, labels >= 0)))

@@ -10,9 +10,9 @@ from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.compiled import make_room
 from fedjax_guard.workflow.config import SECTIONS, Config, TrainingOptions
 from fedjax_guard.workflow.hosting import hosts
-from fedjax_guard.workflow.hosting.holdings import keep_own
 from fedjax_guard.workflow.preparing.memo import Memo
-from fedjax_guard.workflow.preparing.preparation import Prepared, prepare
+from fedjax_guard.workflow.preparing.portions import take_portion
+from fedjax_guard.workflow.preparing.preparation import Prepared, prepare_portion
 from fedjax_guard.workflow.preparing.searching import narrow
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running.one_round import train_once
@@ -117,17 +117,18 @@ def _prepared(
         progress.work(_title(name, names), 0, config.rounds, "preparing")
         private = config.privacy != "none"  # two runs must never share a secret
         checkpoints = store.checkpoints(names.index(name), config.checkpoint_seconds)
+        portion = None
         if private or needs(config) != key:
             secret = recall_secret(checkpoints, config.noise_seed) if private else None
             key, prepared = needs(config), None
-            prepared = narrow(
-                config, prepare(config, table, memo, secret=secret), len(source["classes"])
-            )
-            prepared = keep_own(prepared)
+            portion = take_portion(config, table, secret=secret)
+        del table  # the last run has no more use for it
+        if portion:
+            prepared, portion = prepare_portion(config, portion, memo), None
+            prepared = narrow(config, prepared, len(source["classes"]))
         assert prepared is not None
         if prepared.survey:
             keep_secret(checkpoints, prepared.survey.secret, config.noise_seed)
-        del table  # the last run has no more use for it
         yield name, config, source, prepared
 
 

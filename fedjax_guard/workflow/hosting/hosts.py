@@ -7,6 +7,7 @@ make each of these calls, in the same order. In a single process they cost nothi
 import contextlib
 import copy
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -37,16 +38,14 @@ def is_first() -> bool:
     return jax.process_index() == 0
 
 
-def owners(sizes: np.ndarray) -> np.ndarray:
-    """Gives the host of each row, for clients of these sizes."""
-    return np.repeat(np.arange(len(sizes), dtype=np.int32) % jax.process_count(), sizes)
-
-
 def gather(value: _Value) -> list[_Value]:
-    """Gives every host's value: NumPy arrays and JSON's types, in lists and dicts."""
+    """Gives every host's value: NumPy arrays and JSON's types, in lists, tuples and dicts.
+
+    Another host's tuples come as lists.
+    """
     if jax.process_count() == 1:
         return [value]
-    body = serialization.msgpack_serialize(value, in_place=True)
+    body = serialization.msgpack_serialize(_listed(value), in_place=True)
     message = len(body).to_bytes(_LENGTH_BYTES) + body
     heard = [bytearray(frame) for frame in _exchange(message, 0, _FIRST_FRAME)]
     ends = [_LENGTH_BYTES + int.from_bytes(each[:_LENGTH_BYTES]) for each in heard]
@@ -56,6 +55,13 @@ def gather(value: _Value) -> list[_Value]:
     values = [_decode(each[_LENGTH_BYTES:end]) for each, end in zip(heard, ends, strict=True)]
     values[jax.process_index()] = value
     return values
+
+
+def by_client(own: dict[int, _Value]) -> dict[int, _Value]:
+    """Joins what the hosts have to say of their own clients, in the clients' order."""
+    if jax.process_count() == 1:
+        return own
+    return dict(sorted(itertools.chain(*gather(list(own.items()))), key=lambda pair: pair[0]))
 
 
 def from_first(make: Callable[[], _Value]) -> _Value:
@@ -93,6 +99,12 @@ def require_same(facts: dict[str, Any]) -> None:
                 f"Hosts 0 and {host} differ in {name}: {first[name]} and {theirs.get(name)}. Give "
                 "every host the same flags, data and software."
             )
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _listed(item) for name, item in value.items()}
+    return list(map(_listed, value)) if isinstance(value, list | tuple) else value
 
 
 def _decode(body: bytearray) -> Any:

@@ -1,4 +1,4 @@
-"""The clients' training rows on the host, and a way to run a compiled stage at each client."""
+"""The clients' training rows, and a way to run a compiled stage at each client."""
 
 import dataclasses
 import functools
@@ -9,10 +9,11 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray, PyTree
 
-from fedjax_guard.federated.mesh import all_devices, map_over
+from fedjax_guard.federated.mesh import map_over, own_devices
 from fedjax_guard.linalg import aligned_zeros, serial_lapack
 from fedjax_guard.rows import Rows
 from fedjax_guard.workflow import programs
+from fedjax_guard.workflow.hosting.holdings import Holdings
 from fedjax_guard.workflow.preparing.memo import Memo
 
 _WAVE_CELLS = 2**19
@@ -28,8 +29,8 @@ class Cohort:
     Attributes:
         names: Each client's name.
         sizes: Each client's row count.
-        features: The number columns, then the indicators.
-        labels: Class indices.
+        features: The number columns, then the indicators, of this host's clients alone.
+        labels: The class indices of those rows.
         number_columns: How many of the columns are numbers.
     """
 
@@ -40,9 +41,9 @@ class Cohort:
     number_columns: int
 
     @functools.cached_property
-    def starts(self) -> np.ndarray:
-        """Where each client's rows begin."""
-        return np.cumsum(self.sizes, dtype=np.int32) - self.sizes
+    def holdings(self) -> Holdings:
+        """Which rows this host has, and the way to the others."""
+        return Holdings(self.sizes)
 
     @functools.cached_property
     def padded_sizes(self) -> np.ndarray:
@@ -53,24 +54,33 @@ class Cohort:
         return largest >> np.log2(largest / self.sizes).astype(int)
 
     def rows(self, client: int, count: int | None = None) -> Rows:
-        """Gives writable views of a client's rows, or of the first `count` of them."""
-        size = self.sizes[client] if count is None else count
-        span = slice(self.starts[client], self.starts[client] + size)
-        numbers, indicators = np.hsplit(self.features[span], [self.number_columns])
-        return Rows(numbers, indicators, self.labels[span], np.ones(size, bool))  # type: ignore[arg-type]
+        """Gives writable views of one of this host's clients, or of its first `count` rows."""
+        start = self.holdings.offsets[self.holdings.clients.index(client)]
+        return self.span(start, start + (self.sizes[client] if count is None else count))
 
-    def count(self, marked: np.ndarray) -> np.ndarray:
-        """Counts each client's marked rows."""
-        return np.add.reduceat(marked, self.starts, dtype=int)
+    def span(self, start: int, stop: int) -> Rows:
+        """Gives writable views of a run of this host's rows."""
+        numbers, indicators = np.hsplit(self.features[start:stop], [self.number_columns])
+        return Rows(numbers, indicators, self.labels[start:stop], np.ones(stop - start, bool))  # type: ignore[arg-type]
 
-    def overwrite(self, client: int, rows: Rows, count: int | None = None) -> int:
-        """Stores a stage's padded output for a client, and counts the values that changed."""
-        changed = 0
-        for old, padded in zip(self.rows(client, count)[:3], rows[:3], strict=True):
-            new = padded[: len(old)]
-            changed += int(np.count_nonzero((old != new) & ((old == old) | (new == new))))
-            np.copyto(old, new, casting="same_kind")  # type: ignore[arg-type]
-        return changed
+    def sums(self, values: np.ndarray, dtype: type = int) -> np.ndarray:
+        """Adds up the values of each client's rows, and gives all hosts' sums."""
+        own = np.add.reduceat(values, self.holdings.offsets, dtype=dtype)
+        return np.array(self.holdings.collect(own))
+
+    def whole(self) -> tuple[np.ndarray, np.ndarray]:
+        """Fetches the features and labels of all hosts' rows."""
+        return self.holdings.join(self.features), self.holdings.join(self.labels)
+
+
+def overwrite(views: Rows, rows: Rows) -> int:
+    """Stores a stage's padded output in views of a cohort, and counts the values that changed."""
+    changed = 0
+    for old, padded in zip(views[:3], rows[:3], strict=True):
+        new = padded[: len(old)]
+        changed += int(np.count_nonzero((old != new) & ((old == old) | (new == new))))
+        np.copyto(old, new, casting="same_kind")  # type: ignore[arg-type]
+    return changed
 
 
 def at_clients(
@@ -88,7 +98,7 @@ def at_clients(
     """Yields each chosen client with `stage(its key, its rows, *its extras)`, as NumPy arrays.
 
     Clients within a factor of two in size are padded alike and share a compilation. They go through
-    the devices in waves of bounded memory.
+    the devices in waves of bounded memory. Of several hosts, each runs and yields only its own.
 
     Args:
         stage: A pure function, compiled once for each padded size.
@@ -102,12 +112,13 @@ def at_clients(
         hasty: Whether quick compilation matters more than quick code.
     """
     padded = _merged(cohort.padded_sizes, spare_rows)
+    chosen = [client for client in chosen if client in cohort.holdings.clients]
 
     def inputs(client: int) -> tuple[Rows, tuple]:
         return cohort.rows(client, counts[client] if counts else None), extras(client)
 
     if memo is None or not memo.worthwhile(cohort.features):
-        yield from _in_waves(stage, cohort, list(chosen), padded, key, inputs, hasty)
+        yield from _in_waves(stage, cohort, chosen, padded, key, inputs, hasty)
         return
     words = jax.random.key_data(key)
     names = {client: (stage, client, memo.digest((words, inputs(client)))) for client in chosen}
@@ -128,18 +139,19 @@ def _in_waves(
     inputs: Callable[[int], tuple[Rows, tuple]],
     hasty: bool,
 ) -> Iterator[tuple[int, PyTree]]:
-    devices, wanted = len(jax.devices()), np.array(chosen, int)
+    devices, wanted = jax.local_device_count(), np.array(chosen, int)
+    own_sizes = padded[cohort.holdings.clients]
     for size in np.unique(padded[wanted]).tolist():
         fit = max(1, _WAVE_CELLS // (size * cohort.features.shape[1]))
-        wave = devices * min(fit, -(-int(np.sum(padded == size)) // devices))
+        wave = devices * min(fit, -(-int(np.sum(own_sizes == size)) // devices))
         alike = wanted[padded[wanted] == size]
         for members in np.split(alike, range(wave, len(alike), wave)):
-            rows, extras = zip(*map(inputs, members), strict=True)
+            rows, extras = zip(*map(inputs, members.tolist()), strict=True)
             outputs = _compiled(stage, hasty)(
                 key,
                 np.resize(members, wave).astype(np.uint32),
-                _stack(rows, wave, size),
-                *_stack(extras, wave),
+                stack(rows, wave, size),
+                *stack(extras, wave),
             )
             leaves, layout = jax.tree.flatten(jax.device_get(outputs))
             for slot, client in enumerate(members):
@@ -162,17 +174,17 @@ def round_up(size: int, bits: int) -> int:
     return -(-size // step) * step
 
 
-def _stack(trees: Sequence[PyTree], count: int, rows: int | None = None) -> Any:
+def stack(trees: Sequence[PyTree], count: int, rows: int | None = None) -> Any:
     """Stacks pytrees, with zeros up to `count` of them and, if given, `rows` rows each."""
 
-    def stack(*leaves: np.ndarray) -> np.ndarray:
+    def stack_leaves(*leaves: np.ndarray) -> np.ndarray:
         shape = leaves[0].shape if rows is None else (rows, *leaves[0].shape[1:])
         stacked = aligned_zeros((count, *shape), leaves[0].dtype)
         for slot, leaf in enumerate(leaves):
             stacked[slot, ...][tuple(map(slice, leaf.shape))] = leaf
         return stacked
 
-    return jax.tree.map(stack, *trees)
+    return jax.tree.map(stack_leaves, *trees)
 
 
 @functools.lru_cache(maxsize=256)
@@ -184,6 +196,6 @@ def _compiled(stage: Callable[..., Any], hasty: bool) -> Callable[..., PyTree]:
         return stage(jax.random.fold_in(key, client), *arguments)
 
     def run_wave(key: PRNGKeyArray, *stacked: PyTree) -> PyTree:
-        return map_over(all_devices(), at_client, key, stacked)
+        return map_over(own_devices(), at_client, key, stacked)
 
     return serial_lapack(programs.jit(run_wave, compiler_options=_HASTY if hasty else None))

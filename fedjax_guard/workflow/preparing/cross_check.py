@@ -11,8 +11,10 @@ from fedjax_guard.defenses.labels import claims
 from fedjax_guard.defenses.labels.claims import Claim
 from fedjax_guard.defenses.labels.jury import FEWEST_CLIENTS, Jury, convene, second_opinions
 from fedjax_guard.defenses.labels.scores import UNITS
+from fedjax_guard.linalg import aligned
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.cohort import Cohort
 from fedjax_guard.workflow.preparing.knots import knots
 
@@ -39,46 +41,44 @@ def cross_check(
     """Finds the honest clients that hold a class under another's label.
 
     Malicious clients check nothing, and send the statistics of the rows that they poisoned.
+    Hosts tell each other the labels, so that all draw the same rows, but only sum their features.
     """
     if not runs(config, len(cohort.names)):
         return {}
     random = randomness.generator(config.seed, "cross-check")
     panels = random.permutation(len(cohort.names)).astype(np.int32) % _JURORS
-    panel_of_row = panels.repeat(cohort.sizes)
+    holdings, panel_of_row = cohort.holdings, panels.repeat(cohort.sizes)
+    given = holdings.join(cohort.labels)
     layer = elm.random_layer(randomness.key(config.seed, "jury"), knots(config, cohort), UNITS)
 
     def summarize(rows: np.ndarray, labels: np.ndarray) -> elm.Statistics:
         """Sums over a random block of the rows, in which the classes are as even as they can be."""
         rows = _even_sample(random.permutation(rows), labels)
-        block, real = np.resize(rows, _BLOCK_ROWS), np.arange(_BLOCK_ROWS) < len(rows)
-        sums = elm.summarize(
-            layer, cohort.features[block], labels[block], num_classes, row_mask=real
-        )
-        return jax.device_get(sums)
+        features, own = cohort.features[holdings.places(rows)], holdings.own(labels[rows], rows)
+        real = np.arange(_BLOCK_ROWS) < len(own)
+        sums = elm.summarize(layer, _block(features), _block(own), num_classes, row_mask=real)
+        return jax.device_get(elm.merge(*(elm.Statistics(*each) for each in hosts.gather(sums))))
 
-    sent = [
-        summarize(np.flatnonzero(panel_of_row == panel), cohort.labels) for panel in range(_JURORS)
-    ]
+    sent = [summarize(np.flatnonzero(panel_of_row == panel), given) for panel in range(_JURORS)]
     jury = jax.device_get(convene(layer, jax.tree.map(lambda *each: np.stack(each), *sent)))
+    inputs = cohort.features, cohort.labels, holdings.own(panel_of_row)
 
     def consult(rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        blocks = np.resize(rows, (-(-len(rows) // _BLOCK_ROWS), _BLOCK_ROWS))
-        inputs = cohort.features, cohort.labels, panel_of_row
-        heard = [
-            np.asarray(second_opinions(jury, *(each[block] for each in inputs), allowed))
-            for block in blocks
-        ]
-        return np.concatenate(heard)[: len(rows)]
+        places, heard = holdings.places(rows), []
+        for some in np.split(places, range(_BLOCK_ROWS, len(places), _BLOCK_ROWS)):
+            blocks = (_block(each[some]) for each in inputs)
+            heard.append(np.asarray(second_opinions(jury, *blocks, allowed))[: len(some)])
+        return holdings.join(np.concatenate(heard), rows)
 
     anything = np.ones((num_classes, num_classes), bool)
-    opinions, overruled = consult(np.arange(len(cohort.labels)), anything), {}
+    opinions, overruled = consult(np.arange(len(given)), anything), {}
     for client in (c for c in honest if cohort.sizes[c] >= claims.FEWEST_ROWS):
-        rows = cohort.starts[client] + np.arange(cohort.sizes[client])
+        rows = holdings.starts[client] + np.arange(cohort.sizes[client])
         counts, others = np.zeros(anything.shape, int), _without(jury, panels[client])
-        np.add.at(counts, (cohort.labels[rows], opinions[rows]), 1)
+        np.add.at(counts, (given[rows], opinions[rows]), 1)
         upheld, allowed = [], ~anything
         for claim in claims.raised(counts):
-            disputed = rows[(cohort.labels[rows] == claim.label) & (opinions[rows] == claim.truth)]
+            disputed = rows[(given[rows] == claim.label) & (opinions[rows] == claim.truth)]
             sums = summarize(disputed, opinions)
             if claims.upheld(
                 others, claim, np.asarray(sums.cross).sum(axis=1) / sums.counts.sum().item()
@@ -88,6 +88,10 @@ def cross_check(
         if upheld:
             overruled[client] = Overruled(upheld, consult(rows, allowed))
     return overruled
+
+
+def _block(values: np.ndarray) -> np.ndarray:
+    return aligned(values, _BLOCK_ROWS, values.dtype)
 
 
 def _even_sample(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """How a few features look before the attack, after it, and after repair."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+
+from fedjax_guard.workflow.preparing.cohort import Cohort
 
 _FEATURES = 4
 _MOST_ROWS = 50_000
@@ -13,16 +16,21 @@ _BINS = 40
 class Watch:
     """Keeps the cells of evenly spaced `rows` and columns, stage by stage."""
 
-    def __init__(self, rows: np.ndarray, names: Sequence[str]) -> None:
-        self.rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
-        spaced = np.unique(np.linspace(0, len(names) - 1, _FEATURES).astype(int))
-        self._columns = spaced[: len(names)]
-        self._names = [names[column] for column in self._columns]
+    def __init__(self, cohort: Cohort, rows: np.ndarray, names: Sequence[str]) -> None:
+        self.columns = np.isin(range(len(names)), np.linspace(0, len(names) - 1, _FEATURES) // 1)
+        self._cohort, self._rows = cohort, rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+        self._names = list(itertools.compress(names, self.columns))
         self._stages: dict[str, np.ndarray] = {}
 
-    def see(self, stage: str, numbers: np.ndarray) -> None:
-        """Notes how the watched rows look at a stage."""
-        self._stages[stage] = numbers[:, self._columns]
+    def cells(self) -> np.ndarray:
+        """Gives the watched cells as they are now."""
+        holdings = self._cohort.holdings
+        own = np.ix_(holdings.places(self._rows), np.flatnonzero(self.columns))
+        return holdings.join(self._cohort.features[own], self._rows)
+
+    def see(self, stage: str, cells: np.ndarray | None = None) -> None:
+        """Notes how the watched cells look at a stage: as given, or as they are now."""
+        self._stages[stage] = self.cells() if cells is None else cells
 
     def histograms(self) -> list[dict[str, Any]]:
         """Bins each column alike at every stage. The outer bins take in what lies beyond."""

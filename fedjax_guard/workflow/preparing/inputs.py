@@ -33,7 +33,10 @@ class Inputs(NamedTuple):
 
     def __call__(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """Gives the features of some rows, with missing cells filled in."""
-        features = unscaled(table, self.encoding, rows)
+        return self.finish(unscaled(table, self.encoding, rows))
+
+    def finish(self, features: np.ndarray) -> np.ndarray:
+        """Scales unscaled features and fills them in, in place."""
         numbers = features[:, : len(self.numbers)]
         self.fill(self.scaler(numbers, out=numbers))
         return features

@@ -17,9 +17,7 @@ def knots(config: Config, cohort: Cohort) -> np.ndarray:
     scaler's guard that is the median of the clients' shares, which a minority cannot set.
     """
     numbers = LEVELS if config.scaler == "minmax" else special.ndtri(LEVELS.clip(1e-3, 1 - 1e-3))
-    counts = np.add.reduceat(
-        cohort.features[:, cohort.number_columns :], cohort.starts, dtype=float
-    )
+    counts = cohort.sums(cohort.features[:, cohort.number_columns :], float)
     shares = counts.sum(axis=0) / cohort.sizes.sum()
     if config.scaler_guard:
         # An indicator that only a minority has is rare, but must still be read.

@@ -12,7 +12,8 @@ from jaxtyping import PRNGKeyArray
 from fedjax_guard.rows import Rows
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients
+from fedjax_guard.workflow.hosting import hosts
+from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients, overwrite
 
 
 class Victim(NamedTuple):
@@ -69,7 +70,8 @@ def poison(
         counts = {client: each.rows for client, each in victims.items() if each.role == role}
         extras = jax.tree.map(np.asarray, (attack,))
         struck = at_clients(_strike, cohort, counts, key, extras=lambda _: extras, counts=counts)
-        return [client for client, rows in struck if cohort.overwrite(client, rows, counts[client])]
+        changed = {c: overwrite(cohort.rows(c, counts[c]), rows) for c, rows in struck}
+        return [client for client, count in hosts.by_client(changed).items() if count]
 
     return [
         client

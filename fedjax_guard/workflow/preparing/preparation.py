@@ -8,27 +8,24 @@ import numpy as np
 from jax.tree_util import Partial
 
 from fedjax_guard import rpca
-from fedjax_guard.data.duplicates import with_common_rows
-from fedjax_guard.data.encoding import Encoding, fit_encoding
 from fedjax_guard.data.scaling import Scaler
 from fedjax_guard.data.table import Table
-from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.cohort import Cohort
-from fedjax_guard.workflow.preparing.dealing import Deal, deal
+from fedjax_guard.workflow.preparing.dealing import Deal
 from fedjax_guard.workflow.preparing.histograms import Watch
-from fedjax_guard.workflow.preparing.inputs import Inputs, unscaled
+from fedjax_guard.workflow.preparing.inputs import Inputs
 from fedjax_guard.workflow.preparing.memo import Memo
 from fedjax_guard.workflow.preparing.poisoning import Victim, choose_victims, poison
+from fedjax_guard.workflow.preparing.portions import Labelled, Portion, take_portion
 from fedjax_guard.workflow.preparing.relabelling import Relabellings, relabel
 from fedjax_guard.workflow.preparing.repairing import Repairs, repair
 from fedjax_guard.workflow.preparing.rounding import without_cells
 from fedjax_guard.workflow.preparing.screening import Finding, screen
-from fedjax_guard.workflow.private import secrecy
-from fedjax_guard.workflow.private.survey import Survey, survey
+from fedjax_guard.workflow.private.survey import Survey
 from fedjax_guard.workflow.settling import adversary
-from fedjax_guard.workflow.settling.adapting import may_read_rows
 
 
 class Prepared(NamedTuple):
@@ -62,10 +59,10 @@ class Prepared(NamedTuple):
     cohort: Cohort
     dealt_sizes: list[int]
     unattacked: Cohort | None
-    root: tuple[np.ndarray, np.ndarray] | None
+    root: Labelled | None
     test_features: np.ndarray
     projected_features: np.ndarray | None
-    triggered: tuple[np.ndarray, np.ndarray] | None
+    triggered: Labelled | None
     test_labels: np.ndarray
     test_rows: np.ndarray
     class_sizes: np.ndarray
@@ -89,109 +86,106 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    config: Config,
-    table: Table,
-    memo: Memo | None = None,
-    dealt: Deal | None = None,
-    secret: bytes | None = None,
+    config: Config, table: Table, dealt: Deal | None = None, secret: bytes | None = None
 ) -> Prepared:
-    """Deals the rows, unless they are `dealt` already. Then poisons, scales, screens, repairs."""
-    started, (classes, labels) = time.perf_counter(), table.labels
-    test_rows, partition, root_rows = dealt or deal(config, table)
-    dealt_sizes = [len(rows) for rows in partition.values()]
-    partition = with_common_rows(table, partition) if may_read_rows(config) else partition
-    train_rows = np.concatenate(list(partition.values()))
-    sizes = np.array([len(rows) for rows in partition.values()], np.int32)
-    known = None
-    if config.privacy not in (None, "none"):
-        known = survey(config, table, train_rows, sizes, secret or secrecy.draw(config, table))
-    encoding = _fit_encoding(table, train_rows, known)
-    features = unscaled(table, encoding, train_rows)
-    cohort = Cohort(tuple(partition), sizes, features, labels[train_rows], len(table.names))
-    numbers = features[:, : cohort.number_columns]
+    """Takes this host's portion of a table that the caller keeps, and prepares it."""
+    return prepare_portion(config, take_portion(config, table, dealt, secret))
 
-    attacks = adversary.attacks(config, table)
-    victims = choose_victims(config, attacks, sizes)
+
+def prepare_portion(config: Config, portion: Portion, memo: Memo | None = None) -> Prepared:
+    """Poisons, scales, screens and repairs a host's rows, in place."""
+    started, header, cohort = time.perf_counter(), portion.header, portion.cohort
+    classes, truth = header.labels.names, cohort.labels.copy()
+    numbers = cohort.features[:, : cohort.number_columns]
+
+    attacks = adversary.attacks(config, header)
+    victims = choose_victims(config, attacks, cohort.sizes)
+    reached = _reached(cohort, victims)
+    watch = Watch(cohort, reached if victims else np.arange(cohort.sizes.sum()), header.names)
+    places = cohort.holdings.places(reached if config.attack_is_intermittent else reached[:0])
+    clean_cells, spared = watch.cells(), cohort.features[places]
+
     poisoned = poison(config, attacks, cohort, victims, raw=True)
-    inputs = Inputs(table.names, _fit_scaler(config, cohort, known), encoding)
+    inputs = Inputs(header.names, _fit_scaler(config, cohort, portion.survey), portion.encoding)
     inputs.scaler(numbers, out=numbers)
     poisoned += poison(config, attacks, cohort, victims, raw=False)
-
-    reached = [cohort.starts[client] + np.arange(each.rows) for client, each in victims.items()]
-    watch = Watch(np.concatenate(reached or [np.arange(len(features))]), table.names)
-    watch.see("clean", inputs.scaler(table.numbers[train_rows[watch.rows]]))
+    watch.see("clean", inputs.scaler.only(watch.columns)(clean_cells))
     if poisoned:
-        watch.see("attacked", numbers[watch.rows])
+        watch.see("attacked")
 
     scaled = time.perf_counter()
-    honest = [c for c in range(len(sizes)) if c not in victims or not victims[c].malicious]
-    findings, screens = screen(config, cohort, table.names, honest, memo)
+    honest = [c for c in range(len(cohort.sizes)) if c not in victims or not victims[c].malicious]
+    findings, screens = screen(config, cohort, header.names, honest, memo)
     repairs = repair(config, cohort, classes, screens, honest, memo)
     if repairs.info:
-        watch.see("repaired", numbers[watch.rows])
+        watch.see("repaired")
     inputs.fill(numbers)
     relabellings = relabel(config, cohort, classes, findings, honest, memo)
     defended = time.perf_counter()
 
-    test = inputs(table, test_rows)
-    intermittent = poisoned and config.attack_is_intermittent
+    unattacked = None
+    if poisoned and config.attack_is_intermittent:
+        unattacked = _restored(cohort, places, (inputs.finish(spared), truth[places]))
+    (test, test_labels), root = portion.test, portion.root
+    projected = _finish_test(inputs, test, repairs.subspace)
     return Prepared(
         cohort=cohort,
-        dealt_sizes=dealt_sizes,
-        unattacked=_restored(cohort, reached, inputs, table, train_rows) if intermittent else None,
-        root=(inputs(table, root_rows), labels[root_rows]) if len(root_rows) else None,
+        dealt_sizes=portion.dealt_sizes,
+        unattacked=unattacked,
+        root=root and (inputs.finish(root[0]), root[1]),
         test_features=test,
-        projected_features=_projected(repairs.subspace, test, table, test_rows),
-        triggered=adversary.triggered(config, table, attacks, test, labels[test_rows]),
-        test_labels=labels[test_rows],
-        test_rows=test_rows,
-        class_sizes=np.bincount(cohort.labels, minlength=len(classes)),
+        projected_features=projected,
+        triggered=adversary.triggered(config, header, attacks, test, test_labels),
+        test_labels=test_labels,
+        test_rows=portion.test_rows,
+        class_sizes=np.sum(hosts.gather(np.bincount(cohort.labels, minlength=len(classes))), 0),
         inputs=inputs,
         attacks=attacks,
         victims=victims,
         poisoned=frozenset([*poisoned, *(c for c, each in victims.items() if each.forges)]),
-        wrong_labels=cohort.count(cohort.labels != labels[train_rows]),
+        wrong_labels=cohort.sums(cohort.labels != truth),
         findings=relabellings.findings,
         repairs=repairs,
         relabellings=relabellings,
         histograms=watch.histograms(),
-        seconds={"prepare": scaled - started, "defend": defended - scaled},
-        survey=known,
+        seconds={"prepare": portion.seconds + scaled - started, "defend": defended - scaled},
+        survey=portion.survey,
     )
 
 
-def _fit_encoding(table: Table, train_rows: np.ndarray, known: Survey | None) -> Encoding:
-    encoding = known.encoding if known else fit_encoding(table, train_rows)
-    if not table.names and not encoding.categories:
-        raise InputError(f"{table.source} has no column to learn from: its text never repeats.")
-    return encoding
+def _reached(cohort: Cohort, victims: dict[int, Victim]) -> np.ndarray:
+    """Lists the rows that the attacks reach."""
+    starts = cohort.holdings.starts
+    spans = (starts[client] + np.arange(each.rows) for client, each in victims.items())
+    return np.concatenate([np.zeros(0, int), *spans])
 
 
 def _fit_scaler(config: Config, cohort: Cohort, known: Survey | None) -> Scaler:
     if known and known.stand_in is not None:
         return parts.call("scaler", config, [known.stand_in], guarded=False)
-    tables = np.split(cohort.features[:, : cohort.number_columns], cohort.starts[1:])
-    scaler = parts.call("scaler", config, tables, guarded=config.scaler_guard)
+    numbers, holdings = cohort.features[:, : cohort.number_columns], cohort.holdings
+    tables = np.split(numbers, holdings.offsets)[1:]
+    scaler = parts.call(
+        "scaler", config, tables, guarded=config.scaler_guard, collect=holdings.collect
+    )
     return without_cells(scaler, cohort.sizes)
 
 
-def _restored(
-    cohort: Cohort, spans: list[np.ndarray], inputs: Inputs, table: Table, train_rows: np.ndarray
-) -> Cohort:
-    """Copies the cohort, with the rows that an attack reached as they are in the table."""
+def _restored(cohort: Cohort, places: np.ndarray, clean: Labelled) -> Cohort:
+    """Copies the cohort, with the rows that an attack reached as they were in the table."""
     features, labels = cohort.features.copy(), cohort.labels.copy()
-    for span in spans:
-        rows = train_rows[span]
-        features[span], labels[span] = inputs(table, rows), table.labels.codes[rows]
+    features[places], labels[places] = clean
     return dataclasses.replace(cohort, features=features, labels=labels)
 
 
-def _projected(
-    subspace: rpca.Subspace | None, features: np.ndarray, table: Table, rows: np.ndarray
+def _finish_test(
+    inputs: Inputs, test: np.ndarray, subspace: rpca.Subspace | None
 ) -> np.ndarray | None:
-    """Gives the low-rank part of some rows' features, if the repair found a subspace."""
+    """Finishes the test rows in place. If the repair found a subspace, gives their part in it."""
+    numbers, indicators = np.hsplit(test, [len(inputs.numbers)])
+    observed = ~np.isnan(numbers)
+    inputs.finish(test)
     if subspace is None:
         return None
-    numbers, indicators = np.hsplit(features, [len(table.names)])
-    projection = rpca.project(subspace, numbers, observed=~np.isnan(table.numbers[rows]))
+    projection = rpca.project(subspace, numbers, observed=observed)
     return np.hstack([np.asarray(projection.low_rank), indicators])

@@ -9,6 +9,7 @@ import numpy as np
 from fedjax_guard.defenses.repairs import Relabel, Relabelled
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients
 from fedjax_guard.workflow.preparing.cross_check import Overruled, cross_check
 from fedjax_guard.workflow.preparing.memo import Memo
@@ -53,7 +54,7 @@ def relabel(
 ) -> Relabellings:
     """Repairs the labels of the honest clients in place."""
     repair, before, findings = build_repair(config, classes), cohort.labels.copy(), list(findings)
-    info, seconds = {}, []
+    info, seconds, reports = {}, [], {}
     if method := repair and repair.relabel:
         due = [c for c in honest if method.fewest_rows <= cohort.sizes[c] <= method.most_rows]
         for client in (c for c in honest if cohort.sizes[c] > method.most_rows):
@@ -64,11 +65,14 @@ def relabel(
         seconds = time_repeats(config, lambda: _run(method, config, cohort, due, None))
         for client, done in _run(method, config, cohort, due, memo):
             cohort.rows(client).labels[:] = done.labels[: cohort.sizes[client]]
-            info[client], findings[client] = done.info, with_evidence(findings[client], done)
+            reports[client] = done.info, with_evidence(findings[client], done)
+    for client, (figures, finding) in hosts.by_client(reports).items():
+        info[client], findings[client] = figures, Finding(*finding)
     for client, overruled in cross_check(config, cohort, honest, len(classes)).items():
-        cohort.rows(client).labels[:] = overruled.labels
+        if client in cohort.holdings.clients:
+            cohort.rows(client).labels[:] = overruled.labels
         findings[client] = with_charge(findings[client], _charge(overruled, classes))
-    return Relabellings(cohort.count(cohort.labels != before), info, findings, seconds)
+    return Relabellings(cohort.sums(cohort.labels != before), info, findings, seconds)
 
 
 def _run(
@@ -76,8 +80,9 @@ def _run(
 ) -> Iterator[tuple[int, Relabelled]]:
     key = randomness.key(config.seed, "relabel")
     if not method.compiled:
-        return ((c, method.apply(jax.random.fold_in(key, c), cohort.rows(c))) for c in due)
-    spare, hasty = _SPARE_ROWS * method.light, method.light and len(cohort.labels) < _FEW_ROWS
+        own = (client for client in due if client in cohort.holdings.clients)
+        return ((c, method.apply(jax.random.fold_in(key, c), cohort.rows(c))) for c in own)
+    spare, hasty = _SPARE_ROWS * method.light, method.light and int(cohort.sizes.sum()) < _FEW_ROWS
     return at_clients(method.apply, cohort, due, key, memo=memo, spare_rows=spare, hasty=hasty)
 
 

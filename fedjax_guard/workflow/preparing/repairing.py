@@ -1,20 +1,18 @@
 """Clients repair their rows, each on its own or all in one pooled solve."""
 
-import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jax
-import numpy as np
-
 from fedjax_guard import rpca
 from fedjax_guard.defenses import Repair, Repaired, Screen
-from fedjax_guard.errors import InputError
 from fedjax_guard.federated.mesh import AXIS
+from fedjax_guard.rows import Rows
 from fedjax_guard.workflow import parts, randomness
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients
+from fedjax_guard.workflow.hosting import hosts
+from fedjax_guard.workflow.preparing import pooling
+from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients, overwrite
 from fedjax_guard.workflow.preparing.memo import Memo
 
 
@@ -52,7 +50,7 @@ def time_repeats(config: Config, start: Callable[[], Iterator]) -> list[float]:
         started = time.perf_counter()
         for _ in start():
             pass
-        return time.perf_counter() - started
+        return max(hosts.gather(time.perf_counter() - started))
 
     return [timed() for _ in range(config.time_repair + 1)][1:] if config.time_repair else []
 
@@ -66,42 +64,31 @@ def repair(
     memo: Memo | None,
 ) -> Repairs:
     """Repairs the features of the honest clients in place."""
-    pooled, method = config.rpca_scope == "pooled", build_repair(config, classes)
+    method = build_repair(config, classes)
     if method is None or (apply := method.apply) is None or not screens:
         return Repairs({}, {}, [], None)
 
     key = randomness.key(config.seed, "repair")
-    if pooled:
-        solvers, memo = _shards(cohort), None
-        due = list(range(len(solvers.names)))
-        screens = [screens[0]] * len(due)
+    due = [c for c in honest if not method.gated or screens[c].evidence.suspected]
+
+    def together() -> Iterator[tuple[Rows, Repaired]]:
+        return pooling.at_devices(apply, cohort, key, screens[0])
+
+    def apart(memo: Memo | None = None) -> Iterator[tuple[int, Repaired]]:
+        return at_clients(apply, cohort, due, key, extras=lambda c: (screens[c],), memo=memo)
+
+    changed: dict[int, int] = {}
+    info: dict[int, dict[str, Any]] = {}
+    if config.rpca_scope == "pooled":
+        seconds = time_repeats(config, together)
+        for views, repaired in together():
+            overwrite(views, repaired.rows)
+            info = info or dict.fromkeys(honest, repaired.info)
     else:
-        solvers, due = (
-            cohort,
-            [c for c in honest if not method.gated or screens[c].evidence.suspected],
-        )
-
-    def solve(memo: Memo | None) -> Iterator[tuple[int, Repaired]]:
-        return at_clients(apply, solvers, due, key, extras=lambda c: (screens[c],), memo=memo)
-
-    seconds = time_repeats(config, lambda: solve(None))
-    changed, info = {}, {}
-    for client, repaired in solve(memo):
-        changed[client], info[client] = solvers.overwrite(client, repaired.rows), repaired.info
-    if pooled:
-        changed, info = {}, dict.fromkeys(honest, info[0])
-
-    subspace = None
-    if method.low_rank:
-        numbers = cohort.features[:, : cohort.number_columns]
-        subspace = rpca.fit_subspace(numbers, row_mask=~np.isnan(numbers).any(axis=1))
+        seconds = time_repeats(config, apart)
+        for client, repaired in apart(memo):
+            changed[client] = overwrite(cohort.rows(client), repaired.rows)
+            info[client] = repaired.info
+        changed, info = hosts.by_client(changed), hosts.by_client(info)
+    subspace = pooling.fit_subspace(cohort) if method.low_rank else None
     return Repairs(changed, info, seconds, subspace)
-
-
-def _shards(cohort: Cohort) -> Cohort:
-    """Cuts the same rows into one even share for each device."""
-    devices, rows = len(jax.devices()), len(cohort.labels)
-    if rows < 2 * devices:
-        raise InputError(f"--rpca_scope=pooled: {rows} rows are too few for {devices} devices.")
-    sizes = np.diff(np.arange(devices + 1) * rows // devices).astype(np.int32)
-    return dataclasses.replace(cohort, names=tuple(map(str, range(devices))), sizes=sizes)

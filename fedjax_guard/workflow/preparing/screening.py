@@ -1,5 +1,6 @@
 """Clients screen their own rows, and the server gives each a verdict."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from fedjax_guard.errors import first_few
 from fedjax_guard.rows import Rows
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
+from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.cohort import Cohort, at_clients
 from fedjax_guard.workflow.preparing.memo import Memo
 
@@ -39,6 +41,8 @@ def screen(
 ) -> tuple[list[Finding], list[Screen]]:
     """Gives each client's finding, and its screen with the server's verdict in it.
 
+    A screen stays on its client's host. At the others it is blank.
+
     Args:
         config: The run.
         cohort: The scaled rows.
@@ -57,19 +61,22 @@ def screen(
     findings = [Finding(UNSURE, "no evidence: too few rows to model, or none sent")] * count
     large = [client for client in honest if cohort.sizes[client] >= cells.fewest_rows(len(columns))]
     reports = dict(at_clients(_screen, cohort, large, key, memo=memo, spare_rows=_SPARE_ROWS))
-    sample, _ = reports[large[0]] if large else jax.eval_shape(_screen, key, cohort.rows(0))
-    screens = [jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), sample)] * count
+    screens = [_blank(reports, len(columns))] * count
     if not large:
         return findings, screens
 
-    tails = jax.tree.map(lambda *each: np.stack(each), *(tails for _, tails in reports.values()))
+    sent = hosts.by_client({client: tails for client, (_, tails) in reports.items()})
+    tails = peers.Tails._make(map(np.stack, zip(*sent.values(), strict=True)))
     # Under a linear scaler, traffic that is merely different has wild cells too.
     comparable = config.scaler == "quantile" or config.partition == "iid"
-    odd = np.asarray(peers.odd_columns(tails)) & comparable
-    for (client, (own, _)), marks in zip(reports.items(), odd, strict=True):
-        findings[client] = judge(own.evidence, [columns[i] for i in marks.nonzero()[0].tolist()])
-        suspected = np.array(findings[client].verdict == SUSPECTED)
+    odd = dict(zip(sent, np.asarray(peers.odd_columns(tails)) & comparable, strict=True))
+    judged = {}
+    for client, (own, _) in reports.items():
+        judged[client] = judge(own.evidence, list(itertools.compress(columns, odd[client])))
+        suspected = np.array(judged[client].verdict == SUSPECTED)
         screens[client] = own._replace(evidence=own.evidence._replace(suspected=suspected))
+    for client, finding in hosts.by_client(judged).items():
+        findings[client] = Finding(*finding)
     return findings, screens
 
 
@@ -84,6 +91,15 @@ def with_charge(finding: Finding, charge: str | None) -> Finding:
 def _screen(_: PRNGKeyArray, rows: Rows) -> tuple[Screen, peers.Tails]:
     screen = cells.screen_cells(rows.numbers, rows.mask)
     return screen, peers.tails(rows.numbers, rows.mask)
+
+
+def _blank(reports: dict[int, tuple[Screen, peers.Tails]], columns: int) -> Screen:
+    """Makes a screen of zeros. A report, if there is one, saves tracing for its shapes."""
+    if reports:
+        shapes, _ = next(iter(reports.values()))
+    else:
+        shapes = jax.eval_shape(cells.screen_cells, np.zeros((2, columns), "f"), np.ones(2, bool))
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
 
 
 def judge(evidence: Evidence, odd_columns: list[str]) -> Finding:

@@ -16,9 +16,8 @@ from fedjax_guard.workflow import parts, randomness
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparing.cohort import Cohort
 from fedjax_guard.workflow.preparing.knots import knots
+from fedjax_guard.workflow.preparing.portions import Labelled
 from fedjax_guard.workflow.preparing.preparation import Prepared
-
-Labelled = tuple[np.ndarray, np.ndarray]
 
 _VALIDATION_ROWS = 4096
 SELECTION_ROWS, _TUNING_ROWS = 4096, 12_288
@@ -97,15 +96,25 @@ def elm_settings(
 
 
 def _sample(config: Config, cohort: Cohort, most: int) -> tuple[Labelled, Labelled]:
-    if (count := len(cohort.labels)) < _FEWEST_ROWS:
+    if (count := int(cohort.sizes.sum())) < _FEWEST_ROWS:
         raise InputError(f"{count} training rows are too few to set validation rows aside.")
-    return set_aside(cohort.features, cohort.labels, config.seed, most)
+    borrow = cohort.holdings.borrow
+    training, validation = (
+        (borrow(cohort.features, rows), borrow(cohort.labels, rows))
+        for rows in _draw(count, config.seed, most)
+    )
+    return training, validation
 
 
 def set_aside(
     features: np.ndarray, labels: np.ndarray, seed: int, most: int
 ) -> tuple[Labelled, Labelled]:
     """Draws up to `most` rows to fit on, and others to validate on."""
-    held, random = min(_VALIDATION_ROWS, len(labels) // 3), randomness.generator(seed, "validation")
-    validation, training = np.split(random.permutation(len(labels))[: held + most], [held])
+    training, validation = _draw(len(labels), seed, most)
     return (features[training], labels[training]), (features[validation], labels[validation])
+
+
+def _draw(count: int, seed: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    held, random = min(_VALIDATION_ROWS, count // 3), randomness.generator(seed, "validation")
+    validation, training = np.split(random.permutation(count)[: held + most], [held])
+    return training, validation

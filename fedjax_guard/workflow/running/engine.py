@@ -172,8 +172,9 @@ def _offsets(prepared: Prepared, balance: float) -> np.ndarray:
 
 def _score(config: Config, prepared: Prepared, model: models.Model) -> dict[str, np.ndarray]:
     """Gives the arrays that `federated.by_score` takes."""
-    shapes = jax.eval_shape(model.init, jax.random.key(0), prepared.cohort.features[:2])
     cohort = prepared.cohort
+    rows = jax.ShapeDtypeStruct((2, cohort.features.shape[1]), np.float32)
+    shapes = jax.eval_shape(model.init, jax.random.key(0), rows)
     if prepared.survey:  # the energy that a client has left must not show how many rows it has
         sizes = np.full(len(cohort.sizes), round(prepared.survey.client_rows))
         cohort = dataclasses.replace(cohort, sizes=sizes)

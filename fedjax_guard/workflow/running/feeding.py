@@ -11,7 +11,7 @@ from jaxtyping import Array
 from fedjax_guard.federated import Clients, host_clients, mesh
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.hosting.holdings import own_part
+from fedjax_guard.workflow.hosting.holdings import Holdings
 from fedjax_guard.workflow.preparing.cohort import Cohort
 from fedjax_guard.workflow.preparing.preparation import Prepared
 
@@ -48,14 +48,14 @@ def step_size(config: Config, number: int) -> float:
 
 
 def _clients(config: Config, cohort: Cohort, prepared: Prepared) -> Clients:
-    features, sizes, root = cohort.features, cohort.sizes, prepared.root
+    features, labels, sizes, root = cohort.features, cohort.labels, cohort.sizes, prepared.root
     if config.algorithm == "pooled":
-        features, sizes = features[:], sizes.sum(keepdims=True, dtype=np.int32)
-    features, labels = own_part(features, sizes), own_part(cohort.labels, sizes)
+        sizes = sizes.sum(keepdims=True, dtype=np.int32)
+        features, labels = map(Holdings(sizes).own, cohort.whole())
     if config.tune_rates != "none":  # a client holds back its last rows
         places = randomness.generator(config.seed, "held back").random(sizes.sum())
-        clients = np.repeat(np.arange(len(sizes)), sizes)
-        order = np.lexsort((own_part(places, sizes), own_part(clients, sizes)))
+        clients, own = np.repeat(np.arange(len(sizes)), sizes), Holdings(sizes).own
+        order = np.lexsort((own(places), own(clients)))
         features, labels = features[order], labels[order]
     if root is not None:
         # FLTrust's server takes as many steps as a client does, so its few rows are repeated.

@@ -136,7 +136,7 @@ def _fit_estimator(config: Config, prepared: Prepared, classes: Sequence[str]) -
 
     estimator = clone(parts.build("model", config, num_classes=len(classes)))
     with _blaming_model(config):
-        estimator.fit(prepared.cohort.features[:], prepared.cohort.labels)
+        estimator.fit(*prepared.cohort.whole())
 
     @_blaming_model(config)
     def evaluate(rows: tuple[np.ndarray, np.ndarray]) -> Evaluation:

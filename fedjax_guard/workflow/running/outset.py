@@ -47,7 +47,8 @@ def set_out(
     learnt = prepared.survey.classes if prepared.survey else classes
     model, stacked, initialise = adapt(parts.build("model", config, num_classes=len(learnt)))
     engine = make_engine(config, prepared, model, np.asarray(clients.sizes))
-    rows = prepared.cohort.features[:2]
+    cohort = prepared.cohort
+    rows = cohort.holdings.borrow(cohort.features, np.arange(2))
     if config.guaranteed:  # a user's model may set its first weights by the rows that it is shown
         rows = randomness.generator(config.seed, "model").standard_normal(rows.shape, np.float32)
     first = initialise(randomness.key(config.seed, "model"), rows)
@@ -56,6 +57,4 @@ def set_out(
         key, model = secrecy.key(prepared.survey.secret), widened(model, learnt, tuple(classes))
     engine, key = mesh.replicate((engine, key), mesh.all_devices())
     scored = stacked if config.algorithm == "local" else model
-    return Outset(
-        engine, state, key, model, scored, first, meter_for(config, prepared.cohort, first)
-    )
+    return Outset(engine, state, key, model, scored, first, meter_for(config, cohort, first))

@@ -33,11 +33,12 @@ def cell_samples(config: Config, cohort: Cohort) -> tuple[np.ndarray, np.ndarray
     """Gives the number cells that some clients report on, and which of those rows are real."""
     asked = randomness.generator(config.seed, "cell model").permutation(len(cohort.sizes))
     starts, sizes = (
-        values[asked[:_MOST_CLIENTS], None] for values in (cohort.starts, cohort.sizes)
+        values[asked[:_MOST_CLIENTS], None] for values in (cohort.holdings.starts, cohort.sizes)
     )
     places = np.arange(min(_MOST_ROWS, 1 << int(sizes.max() - 1).bit_length()))
     spaced = places * np.maximum(sizes, len(places)) // len(places) % sizes
-    return cohort.features[starts + spaced, : cohort.number_columns], places < sizes
+    numbers = cohort.features[:, : cohort.number_columns]
+    return cohort.holdings.borrow(numbers, starts + spaced), places < sizes
 
 
 def guarded_class(config: Config, classes: Sequence[str]) -> int | None:

@@ -162,10 +162,9 @@ def other_logits(
             return None
         return np.asarray(evaluate((features, labels)).logits)[: len(labels)]
 
-    trained_on = prepared.cohort.features[:] if config.score_train else None
     return (
         logits(prepared.projected_features, prepared.test_labels),
-        logits(trained_on, prepared.cohort.labels),
+        logits(*prepared.cohort.whole()) if config.score_train else None,
     )
 
 

@@ -15,7 +15,6 @@ from fedjax_guard.federated import mesh
 from fedjax_guard.federated.summing import summarize_by_host
 from fedjax_guard.workflow import randomness
 from fedjax_guard.workflow.config import Config
-from fedjax_guard.workflow.hosting.holdings import own_part
 from fedjax_guard.workflow.preparing.cohort import Cohort
 from fedjax_guard.workflow.preparing.preparation import Prepared
 
@@ -38,7 +37,7 @@ class Uploads:
 
     def __iter__(self) -> Iterator[elm.Statistics]:
         count, sizes, host = jax.process_count(), self.cohort.sizes, jax.process_index()
-        rows = own_part(self.cohort.features, sizes), own_part(self.cohort.labels, sizes)
+        rows = self.cohort.features, self.cohort.labels
         turns = np.pad(sizes, (0, -len(sizes) % count)).reshape(-1, count)
         padded = np.resize(self.cohort.padded_sizes, turns.shape).max(axis=1)
         if self.pooled:

@@ -64,7 +64,7 @@ def record(
         for labels, logits in (
             (prepared.test_labels, trained.logits),
             (prepared.test_labels, trained.projected_logits),
-            (cohort.labels, trained.train_logits),
+            (cohort.holdings.join(cohort.labels), trained.train_logits),
         )
     )
     clients = [

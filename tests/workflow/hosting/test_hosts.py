@@ -20,28 +20,39 @@ from fedjax_guard.workflow.progress import Progress
 
 COMMON = {"rounds": 5, "clients": 5, "hidden": 8, "learning_rate": 0.05, "checkpoint_seconds": 0}
 GUARDED = COMMON | {"attack": "label_flip", "participation": 0.8}
-ELM = {"clients": 5, "model": "elm", "hidden": 16, "defenses": "none"}
+ELM = {"clients": 5, "model": "elm", "hidden": 16, "aggregator": "mean", "backdoor_guard": "none"}
+ELM |= {"repair": "ialm", "rpca_scope": "pooled"}
 
 # Runs each job as a command. Host 1 dies in the last one, as its third round ends.
 HOST = """
-import contextlib, io, json, os, signal, sys
+import contextlib, io, json, os, signal, sys, weakref
 from pathlib import Path
 from fedjax_guard.cli.main import main
 from fedjax_guard.report.terminal import Terminal
-from fedjax_guard.workflow import config
+from fedjax_guard.workflow import config, study
 from fedjax_guard.workflow.running import training
 from fedjax_guard.workflow.private import secrecy
 
 host, jobs = int(sys.argv[1]), json.loads(sys.argv[2])
-feeder, seen = training.feeder, {}
+take, prepare, feeder = study.take_portion, study.prepare_portion, training.feeder
+seen, tables = {}, []
+
+def taken(config, table, **rest):
+    tables.append(weakref.ref(table.numbers))
+    return take(config, table, **rest)
+
+def prepared(config, portion, memo):
+    seen["tables"] = sum(table() is not None for table in tables)
+    seen["prepared"] = [len(portion.cohort.features), len(portion.cohort.labels)]
+    return prepare(config, portion, memo)
 
 def watched(config, prepared):
     feed = feeder(config, prepared)
     on_device = feed(0).clients.features.addressable_data(0).any(axis=1).sum()
-    seen["held"] = [len(prepared.cohort.features.own), int(on_device)]
+    seen["held"] = [len(prepared.cohort.features), int(on_device)]
     return feed
 
-training.feeder = watched
+study.take_portion, study.prepare_portion, training.feeder = taken, prepared, watched
 for name, flags in list(jobs.items())[:-1]:
     with contextlib.redirect_stderr(io.StringIO()) as errors:
         seen[name] = main(["train", *flags, f"--out={name}"]), errors.getvalue()
@@ -76,7 +87,7 @@ def assert_same_run(folder, other):
     (run, scores), (expected, expected_scores) = stored(folder), stored(other)
     np.testing.assert_allclose(scores, expected_scores, atol=1e-3)
     assert run["communication"] == expected["communication"]
-    for name in ("verdict", "changed_labels", "rejected_updates"):
+    for name in ("verdict", "poisoned", "changed_labels", "wrong_labels", "rejected_updates"):
         assert [c[name] for c in run["clients"]] == [c[name] for c in expected["clients"]]
     losses = ([figures["train_loss"] for figures in each["rounds"]] for each in (run, expected))
     np.testing.assert_allclose(*losses, rtol=1e-3)
@@ -146,8 +157,10 @@ def test_two_hosts_take_over_a_checkpoint_of_one_process_and_end_as_it_does(worl
     assert {"screen", "auto", "cross_check", "guarded", "second_look"} <= set(run["guards"])
 
 
-def test_the_elm_is_summed_across_hosts(world):
+def test_a_pooled_repair_and_the_elm_are_summed_across_hosts(world):
     assert_same_run(world / "host0/elm", world / "one/elm")
+    (run, _), (expected, _) = stored(world / "host0/elm"), stored(world / "one/elm")
+    assert run["projected_metrics"]["confusion"] == expected["projected_metrics"]["confusion"]
 
 
 def test_all_hosts_share_one_secret(world):
@@ -161,9 +174,11 @@ def test_only_the_first_host_writes(world):
     assert not list((world / "host1").iterdir())
 
 
-def test_in_the_rounds_a_host_and_its_devices_hold_only_its_own_clients_rows(world):
+def test_a_host_frees_the_table_and_prepares_and_trains_only_its_own_clients_rows(world):
     sizes = [client["rows"] for client in stored(world / "one/guarded")[0]["clients"]]
-    assert seen(world, "held") == [[sum(sizes[host::2])] * 2 for host in range(2)]
+    own = [[sum(sizes[host::2])] * 2 for host in range(2)]
+    assert seen(world, "prepared") == seen(world, "held") == own
+    assert seen(world, "tables") == [0, 0]
 
 
 def test_nothing_listens_beyond_loopback(world):
