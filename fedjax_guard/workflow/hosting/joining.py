@@ -114,12 +114,14 @@ def _listener(name: str, port: int) -> socket.socket:
 
 def _connect(name: str, options: HostOptions) -> list[socket.socket]:
     """Connects host 0 with each of the others, on a port that is open only until they are."""
+    from fedjax_guard.workflow.hosting.hosts import gather
+
     if options.host:
-        port = _client().blocking_key_value_get("lifeline", 1000 * _CONNECTING_SECONDS)
-        return [socket.create_connection((name, int(port)), _CONNECTING_SECONDS)]
+        port, *_ = gather(0)
+        return [socket.create_connection((name, port), _CONNECTING_SECONDS)]
     with _listener(name, 0) as listener:
         listener.settimeout(_CONNECTING_SECONDS)
-        _client().key_value_set("lifeline", str(listener.getsockname()[1]))
+        gather(listener.getsockname()[1])
         return [listener.accept()[0] for _ in range(1, options.hosts)]
 
 
@@ -130,6 +132,7 @@ def _is_loopback(name: str) -> bool:
 
 
 def _client() -> Any:
+    """Gives JAX's private link to the coordinator. No public barrier has a time limit."""
     from jax._src import distributed
 
     return distributed.global_state.client
@@ -137,9 +140,9 @@ def _client() -> Any:
 
 def _bind_cpu_collectives(address: str) -> None:
     """Gloo would listen at the address of this machine's name, and JAX has no public setting."""
-    from jax._src import xla_bridge
+    from jax._src.xla_bridge import make_cpu_client
+    from jax.extend.backend import register_backend_factory
     from jaxlib import _jax
 
     gloo = _jax.make_gloo_tcp_collectives(_client(), hostname=address)
-    make_client = functools.partial(xla_bridge.make_cpu_client, gloo)
-    xla_bridge.register_backend_factory("cpu", make_client, fail_quietly=False)
+    register_backend_factory("cpu", functools.partial(make_cpu_client, gloo), fail_quietly=False)

@@ -21,7 +21,7 @@ from fedjax_guard.workflow.progress import Progress
 COMMON = {"rounds": 5, "clients": 5, "hidden": 8, "learning_rate": 0.05, "checkpoint_seconds": 0}
 GUARDED = COMMON | {"attack": "label_flip", "participation": 0.8}
 ELM = {"clients": 5, "model": "elm", "hidden": 16, "aggregator": "mean", "backdoor_guard": "none"}
-ELM |= {"repair": "ialm", "rpca_scope": "pooled"}
+ELM |= {"repair": "ialm", "rpca_scope": "pooled", "ridge": 1}
 
 # Runs each job as a command. Host 1 dies in the last one, as its third round ends.
 HOST = """
