@@ -60,9 +60,7 @@ def hold_folder(
 def carry_out(store: Store, plans: list[Plan], progress: Progress) -> Study:
     """Runs the plans that the store lacks. Consumes `plans`, so that their tables can be freed."""
     names = [each.name for each in plans]
-    for number, each in enumerate(plans):
-        if _is_finished(each, store):  # it may have been stopped just before it did this
-            discard_secret(store, number, each.config)
+    _discard_spent_secrets(store, plans)
     plans[:] = [each for each in plans if not _is_finished(each, store)]
     if held := len(names) - len(plans):
         progress.note(f"{store.folder} already holds {held} of {len(names)} runs.")
@@ -105,6 +103,13 @@ def needs(config: Config) -> tuple:
 def _is_finished(plan: Plan, store: Store) -> bool:
     stored = store.runs.get(plan.name)
     return stored is not None and stored.config["rounds"] == plan.config.rounds
+
+
+def _discard_spent_secrets(store: Store, plans: list[Plan]) -> None:
+    """A private run may have been stopped between storing its result and deleting its secret."""
+    for number, each in enumerate(plans):
+        if _is_finished(each, store):
+            discard_secret(store, number, each.config)
 
 
 def _prepared(
