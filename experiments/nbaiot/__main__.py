@@ -39,11 +39,11 @@ def _devices_and_attacks(base: Config, grid: Grid) -> tuple[Sequence[str], Seque
 
     from fedjax_guard.report.terminal import Terminal
     from fedjax_guard.workflow.preparing.loading import load
-    from fedjax_guard.workflow.settling.settle import settle_with
+    from fedjax_guard.workflow.settling.settle import find_benign
 
     with Terminal() as terminal:
         table = load(base, progress=terminal).table
-    benign = settle_with(base, table).benign
+    benign = find_benign(base.benign, table.labels.names)
     if "devices" in grid.tables and table.groups is None:
         raise InputError("--tables=devices: name the column of devices with --client_column.")
     if "holdout" in grid.tables and benign is None:

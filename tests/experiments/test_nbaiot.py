@@ -5,6 +5,9 @@ import pytest
 
 import experiments
 import fedjax_guard
+from experiments import command
+from experiments.nbaiot.__main__ import main
+from fedjax_guard.data import synthetic
 
 QUICK = f"--flagfile={Path(experiments.__file__).parent / 'flags' / 'nbaiot_quick.flags'}"
 
@@ -22,6 +25,15 @@ def test_the_quick_study_runs_on_synthetic_traffic(python):
         clients = runs[name]["clients"]
         assert sum(client["poisoned"] for client in clients) == poisoned
         assert all(c["suspected"] == c["poisoned"] == (c["changed_cells"] > 0) for c in clients)
+
+
+def test_the_strict_study_leaves_out_each_device_and_each_attack(monkeypatch):
+    designs = []
+    monkeypatch.setattr(command, "_conduct", lambda _, design, __: designs.append(design))
+    assert main([QUICK.replace("_quick.", "_strict."), "--synthetic_rows=200"]) == 0
+    configs = designs[0][0].values()
+    assert len({each.test_groups for each in configs if each.test_groups}) == 9
+    assert {each.holdout for each in configs} == {None, *synthetic.CLASSES[1:]}
 
 
 def test_bad_input_exits_2_without_a_traceback(python):

@@ -35,9 +35,10 @@ def draw_partition(config: Config, table: Table, rows: np.ndarray) -> Partition:
             shares = dirichlet_shares(random, clients, config.alpha or 1)
             owners[places] = np.searchsorted(np.cumsum(shares[:-1]), lots[places], side="right")
     if empty := clients - len(np.unique(owners)):
+        skew = "" if config.partition == "iid" else ", or a larger --alpha"
         raise InputError(
             f"--clients={clients}: under an ε each row goes its own way, and {empty:,} clients "
-            f"got none of the {len(rows):,}. Use fewer clients, or a larger --alpha."
+            f"got none of the {len(rows):,}. Use fewer clients{skew}."
         )
     held = members(owners, np.arange(len(rows)))
     return {str(number): rows[places] for number, places in enumerate(held)}
