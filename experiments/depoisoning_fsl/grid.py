@@ -76,7 +76,7 @@ def configs(given: dict[str, Any], grid: Grid) -> dict[str, Config]:
             raise InputError(f"--{flag}={named}: the rows with no defence cannot use it. Drop it.")
     if base.clients is None and not base.client_column and base.partition != "column":
         base = base.replace(clients=2)
-    runs = {}
+    runs: dict[str, Config] = {}
     for table, source in _sources(base, grid).items():
         cells = [Cell(table, method, rate) for rate in grid.rates for method in grid.methods]
         runs |= repeated({str(cell): _config(source, cell) for cell in cells}, grid.seeds)

@@ -16,7 +16,8 @@ from fedjax_guard.workflow.preparing.preparation import Prepared, prepare_portio
 from fedjax_guard.workflow.preparing.searching import narrow
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running.one_round import train_once
-from fedjax_guard.workflow.running.training import Trained, train
+from fedjax_guard.workflow.running.trained import Trained
+from fedjax_guard.workflow.running.training import train
 from fedjax_guard.workflow.settling.learners import fits_at_once
 from fedjax_guard.workflow.settling.planning import Plan, plan
 from fedjax_guard.workflow.storing.checkpoints import Checkpoints

@@ -13,7 +13,7 @@ from fedjax_guard.workflow.detector.classifier import Classifier
 from fedjax_guard.workflow.detector.record import Detector, Reading
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.running import scoring
-from fedjax_guard.workflow.running.training import Trained
+from fedjax_guard.workflow.running.trained import Trained
 from fedjax_guard.workflow.settling.settle import find_benign
 
 

@@ -10,7 +10,7 @@ from jax.tree_util import Partial
 from fedjax_guard import rpca
 from fedjax_guard.data.scaling import Scaler
 from fedjax_guard.data.table import Table
-from fedjax_guard.workflow import parts
+from fedjax_guard.workflow import adversary, parts
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.cohort import Cohort
@@ -25,7 +25,6 @@ from fedjax_guard.workflow.preparing.repairing import Repairs, repair
 from fedjax_guard.workflow.preparing.rounding import without_cells
 from fedjax_guard.workflow.preparing.screening import Finding, screen
 from fedjax_guard.workflow.private.survey import Survey
-from fedjax_guard.workflow.settling import adversary
 
 
 class Prepared(NamedTuple):

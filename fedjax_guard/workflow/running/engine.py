@@ -20,9 +20,9 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.private.mechanisms import Noise, noise_of
 from fedjax_guard.workflow.running.metering import meter_for
+from fedjax_guard.workflow.running.traffic import split_of
 from fedjax_guard.workflow.settling.adapting import class_offsets
 from fedjax_guard.workflow.settling.server import BASELINES, SCAFFOLDS
-from fedjax_guard.workflow.settling.splitting import split_of
 
 
 @jax.tree_util.register_static

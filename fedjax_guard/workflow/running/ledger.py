@@ -2,15 +2,29 @@
 
 import dataclasses
 import time
+from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from fedjax_guard import federated
 from fedjax_guard.defenses.audit import Audit
+from fedjax_guard.federated import retuning
+from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.plain import plain
-from fedjax_guard.workflow.settling.splitting import Tiers
+from fedjax_guard.workflow.running.traffic import Tiers
 from fedjax_guard.workflow.storing.checkpoints import Checkpoints
+
+
+def is_over(config: Config, rounds: Sequence[dict[str, Any]]) -> bool:
+    """Tells whether these rounds are all, or have converged. An empty round is no sign of that."""
+    if len(rounds) >= config.rounds:
+        return True
+    if config.stop_below is None or not rounds or not rounds[-1]["accepted_updates"]:
+        return False
+    change = rounds[-1]["weight_change"]
+    return change is not None and change < config.stop_below
 
 
 @dataclasses.dataclass
@@ -39,6 +53,15 @@ class Ledger:
     def seconds(self) -> float:
         """The time that the rounds have taken."""
         return time.perf_counter() - self.started
+
+    def enter(self, report: federated.Report, step_size: float, figures: dict[str, Any]) -> None:
+        """Adds a round."""
+        if report.audit is not None:
+            slots = jax.device_get((report.clients, report.accepted, report.rejected))
+            leeway = retuning.leeway(report.rates, report.accepted)
+            self.audit.note(*slots, report.audit, step_size, leeway)
+        self.rejections[report.clients[report.rejected]] += 1
+        self.rounds.append(figures)
 
     def save(self, checkpoints: Checkpoints, state: federated.State) -> None:
         """Stores the ledger, with the state after its last round."""

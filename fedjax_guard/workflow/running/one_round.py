@@ -22,7 +22,7 @@ from fedjax_guard.workflow.preparing import searching
 from fedjax_guard.workflow.preparing.knots import knots
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.running import scoring
-from fedjax_guard.workflow.running.training import Trained, other_logits, round_figures
+from fedjax_guard.workflow.running.trained import Trained, other_logits, round_figures
 from fedjax_guard.workflow.running.uploads import Uploads, as_sent
 from fedjax_guard.workflow.settling.tolerance import TOLERATED, whole_clients
 
@@ -55,15 +55,14 @@ def train_once(
     scored = fitted.evaluate((prepared.test_features, prepared.test_labels))
     senders, rejected = np.arange(len(fitted.rejected)), fitted.rejected
     report = federated.Report(fitted.loss, senders, ~rejected, rejected, None)  # type: ignore[arg-type]
-    fooled = prepared.triggered and float(fitted.evaluate(prepared.triggered).accuracy)
-    figures = round_figures(report, scored, None) | {"backdoor_success": fooled}
+    fooled = prepared.triggered and fitted.evaluate(prepared.triggered).accuracy
     on_round(1, float(scored.accuracy))
     projected, on_training = other_logits(config, prepared, fitted.evaluate)
     return Trained(
         logits=np.asarray(scored.logits)[: len(prepared.test_labels)],
         projected_logits=projected,
         train_logits=on_training,
-        rounds=[figures],
+        rounds=[round_figures(report, scored, fooled)],
         rejections=np.resize(rejected, clients).astype(int),
         charges=fitted.charges or [None] * clients,
         sent_bytes=fitted.sent_bytes,

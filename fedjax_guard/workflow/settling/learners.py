@@ -6,10 +6,9 @@ from typing import Any
 from fedjax_guard.data.table import Table
 from fedjax_guard.elm.statistics import packed_size
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow import parts
+from fedjax_guard.workflow import adversary, parts
 from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.options import as_text
-from fedjax_guard.workflow.settling import adversary
 from fedjax_guard.workflow.settling.server import in_use
 
 _WIDEST = 16_384

@@ -1,7 +1,4 @@
-"""Settles who takes part in a round, how they tune and compress, and when the rounds stop."""
-
-from collections.abc import Sequence
-from typing import Any
+"""Settles who takes part in a round, and how they tune and compress."""
 
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
@@ -31,16 +28,6 @@ def settle_participation(config: Config) -> Config:
                 flag = f"--{option}={as_text(value)}"
                 raise InputError(f"{flag} does not combine with {other}. Drop one.")
     return config
-
-
-def is_over(config: Config, rounds: Sequence[dict[str, Any]]) -> bool:
-    """Tells whether these rounds are all, or have converged. An empty round is no sign of that."""
-    if len(rounds) >= config.rounds:
-        return True
-    if config.stop_below is None or not rounds or not rounds[-1]["accepted_updates"]:
-        return False
-    change = rounds[-1]["weight_change"]
-    return change is not None and change < config.stop_below
 
 
 def _with_compression(config: Config) -> Config:

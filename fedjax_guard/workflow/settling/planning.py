@@ -21,7 +21,7 @@ from fedjax_guard.workflow.private.checking import check_on_table
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running.profiles import profile_of
 from fedjax_guard.workflow.settling.adapting import may_read_rows, settle_on_rows
-from fedjax_guard.workflow.settling.adversary import settle_attackers
+from fedjax_guard.workflow.settling.attack import settle_attackers
 from fedjax_guard.workflow.settling.census import Census
 from fedjax_guard.workflow.settling.learners import fits_at_once, settle_at_once
 from fedjax_guard.workflow.settling.notes import (

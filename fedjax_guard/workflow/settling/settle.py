@@ -8,7 +8,7 @@ from fedjax_guard.errors import InputError
 from fedjax_guard.workflow import parts
 from fedjax_guard.workflow.config import ROUNDS, SYNTHETIC, Config, fill
 from fedjax_guard.workflow.private.settling import check_guarantee, with_privacy
-from fedjax_guard.workflow.settling.adversary import settle_attack
+from fedjax_guard.workflow.settling.attack import settle_attack
 from fedjax_guard.workflow.settling.learners import settle_model, step_defaults
 from fedjax_guard.workflow.settling.participation import settle_participation
 from fedjax_guard.workflow.settling.server import (

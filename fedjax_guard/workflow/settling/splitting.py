@@ -1,18 +1,9 @@
-"""Settles the options of split learning, and counts its bytes."""
-
-import operator
-
-import jax
-import numpy as np
+"""Settles the options of split learning."""
 
 from fedjax_guard.errors import InputError
-from fedjax_guard.federated import Split
-from fedjax_guard.models import Variables
 from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.settling.server import BASELINES, SCAFFOLDS
-
-Tiers = dict[str, dict[str, int]]
 
 
 def settle_split(config: Config) -> Config:
@@ -38,29 +29,3 @@ def check_edge_servers(config: Config, clients: int) -> None:
     """Refuses edge servers that would have no node."""
     if (config.edge_servers or 0) > clients:
         raise InputError(f"--edge_servers={config.edge_servers}: there are only {clients} clients.")
-
-
-def split_of(config: Config) -> Split | None:
-    """Gives a settled config's split, if it has one."""
-    return Split(config.cut_layer, config.edge_servers or 1) if config.cut_layer else None
-
-
-def add_traffic(
-    tiers: Tiers | None,
-    config: Config,
-    variables: Variables,
-    sizes: np.ndarray,
-    senders: np.ndarray,
-) -> Tiers | None:
-    """Adds a round's bytes to those on each link, given the clients that sent an update."""
-    if (split := split_of(config)) is None:
-        return None
-    nodes = senders[senders < len(sizes)]
-    more = split.traffic(
-        variables,
-        nodes,
-        int(sizes[nodes].sum()) * (config.local_epochs or 1),
-        in_turn=config.split_learning == "v2",
-        averaged=config.defenses == "none" and config.aggregator == "mean",
-    )
-    return jax.tree.map(operator.add, tiers, more) if tiers else more

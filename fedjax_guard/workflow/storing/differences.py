@@ -7,12 +7,9 @@ from fedjax_guard.errors import listed
 from fedjax_guard.workflow.config import NO_BEARING_ON_RESULTS, Config
 from fedjax_guard.workflow.options import as_text
 from fedjax_guard.workflow.plain import plain
-from fedjax_guard.workflow.preparing import cross_check
 from fedjax_guard.workflow.settling.planning import Plan
 from fedjax_guard.workflow.storing.fingerprints import UNUSED_AT_ZERO
-from fedjax_guard.workflow.storing.results import Result
-
-_FREE_TO_DIFFER = (*NO_BEARING_ON_RESULTS, "noise_seed")
+from fedjax_guard.workflow.storing.results import Result, as_recorded
 
 
 def differences(plans: Sequence[Plan], runs: Mapping[str, Result]) -> list[str]:
@@ -38,15 +35,13 @@ def differences(plans: Sequence[Plan], runs: Mapping[str, Result]) -> list[str]:
 
 def _other_flags(config: Config, stored: Mapping[str, Any]) -> list[str]:
     """Writes the stored options that differ. One that an earlier release lacked was unused."""
-    clients = config.clients or stored["clients"]  # a result holds these two as they turned out
-    checked = config.cross_check if cross_check.runs(config, clients) else "none"
-    config = config.replace(clients=clients, cross_check=checked)
+    config = as_recorded(config, config.clients or stored["clients"])
     unused = dict.fromkeys(UNUSED_AT_ZERO, 0)
     flags = []
     for option, value in plain(vars(config)).items():
         was = stored.get(option, unused.get(option, value))
         if option in unused:
             was, value = was or 0, value or 0
-        if was != value and option not in _FREE_TO_DIFFER:
+        if was != value and option not in NO_BEARING_ON_RESULTS:
             flags.append(f"no --{option}" if was in (None, []) else f"--{option}={as_text(was)}")
     return flags

@@ -19,7 +19,7 @@ from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.preparing.screening import SUSPECTED, with_charge
 from fedjax_guard.workflow.private.budget import account, budget
 from fedjax_guard.workflow.running import metering
-from fedjax_guard.workflow.running.training import Trained
+from fedjax_guard.workflow.running.trained import Trained
 from fedjax_guard.workflow.storing.measuring import measure
 
 
@@ -57,8 +57,7 @@ def record(
     scores_file: str,
 ) -> Result:
     """Puts a finished run into plain values. `source` describes the table that it read."""
-    cohort, repairs, attacks = prepared.cohort, prepared.repairs, parts.names("attack", config)
-    relabellings = prepared.relabellings
+    cohort, repairs, relabellings = prepared.cohort, prepared.repairs, prepared.relabellings
     measured, projected, on_training = (
         None if logits is None else measure(labels, logits, source["classes"], config)
         for labels, logits in (
@@ -67,31 +66,11 @@ def record(
             (cohort.holdings.join(cohort.labels), trained.train_logits),
         )
     )
-    clients = [
-        {
-            "name": cohort.names[client],
-            "rows": prepared.dealt_sizes[client],
-            "poisoned": client in prepared.poisoned,
-            "attack": attacks[prepared.victims[client].role]
-            if client in prepared.poisoned
-            else None,
-            "suspected": finding.verdict == SUSPECTED,
-            **finding._asdict(),
-            "changed_cells": repairs.changed.get(client, None if client in repairs.info else 0),
-            "repair": _repair_info(repairs.info.get(client)),
-            "changed_labels": relabellings.changed[client],
-            "wrong_labels": prepared.wrong_labels[client],
-            "label_repair": relabellings.info.get(client) or None,
-            "rejected_updates": trained.rejections[client],
-        }
-        for client, finding in enumerate(map(with_charge, prepared.findings, trained.charges))
-    ]
-    checked = config.cross_check if cross_check.runs(config, len(clients)) else "none"
     privacy, spent = None, list[float | None]([None]) * len(trained.rounds)
     if known := prepared.survey:
         privacy, spent = account(config, budget(config, known.paid, known.client_rows), len(spent))
         privacy["classes"] = known.classes
-    config = config.replace(clients=len(clients), cross_check=checked, noise_seed=None)
+    config = as_recorded(config, len(cohort.sizes))
     fields = {
         "name": name,
         "config": vars(config),
@@ -105,7 +84,7 @@ def record(
         "metrics": measured
         and measured | {"backdoor_success": trained.rounds[-1]["backdoor_success"]},
         "projected_metrics": projected and projected | {"backdoor_success": None},
-        "clients": clients,
+        "clients": _clients(config, prepared, trained),
         "privacy": privacy,
         "communication": {
             "uplink_bytes": trained.sent_bytes,
@@ -139,6 +118,12 @@ def record(
     return Result(**plain(fields))
 
 
+def as_recorded(config: Config, clients: int) -> Config:
+    """Gives a config as its result holds it: as it turned out, and without its secret."""
+    checked = config.cross_check if cross_check.runs(config, clients) else "none"
+    return config.replace(clients=clients, cross_check=checked, noise_seed=None)
+
+
 def environment() -> dict[str, Any]:
     """Describes the software and the devices."""
     libraries = ("jax", "jaxlib", "flax", "optax", "numpy", "pyarrow")
@@ -149,6 +134,30 @@ def environment() -> dict[str, Any]:
         "devices": [device.device_kind for device in jax.devices()],
         "cores": os.cpu_count(),
     }
+
+
+def _clients(config: Config, prepared: Prepared, trained: Trained) -> list[dict[str, Any]]:
+    cohort, repairs, relabellings = prepared.cohort, prepared.repairs, prepared.relabellings
+    attacks = parts.names("attack", config)
+    return [
+        {
+            "name": cohort.names[client],
+            "rows": prepared.dealt_sizes[client],
+            "poisoned": client in prepared.poisoned,
+            "attack": attacks[prepared.victims[client].role]
+            if client in prepared.poisoned
+            else None,
+            "suspected": finding.verdict == SUSPECTED,
+            **finding._asdict(),
+            "changed_cells": repairs.changed.get(client, None if client in repairs.info else 0),
+            "repair": _repair_info(repairs.info.get(client)),
+            "changed_labels": relabellings.changed[client],
+            "wrong_labels": prepared.wrong_labels[client],
+            "label_repair": relabellings.info.get(client) or None,
+            "rejected_updates": trained.rejections[client],
+        }
+        for client, finding in enumerate(map(with_charge, prepared.findings, trained.charges))
+    ]
 
 
 def _guards(config: Config) -> list[str]:

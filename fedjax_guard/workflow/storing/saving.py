@@ -10,7 +10,7 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.detector import assemble, storage
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.preparation import Prepared
-from fedjax_guard.workflow.running.training import Trained
+from fedjax_guard.workflow.running.trained import Trained
 from fedjax_guard.workflow.storing.results import record
 from fedjax_guard.workflow.storing.store import Store
 

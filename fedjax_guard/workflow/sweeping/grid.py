@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fedjax_guard.errors import InputError
 from fedjax_guard.workflow.blame import blaming
 from fedjax_guard.workflow.config import Config, fill
-from fedjax_guard.workflow.settling.adversary import MINORITY
+from fedjax_guard.workflow.settling.attack import MINORITY
 from fedjax_guard.workflow.settling.learners import among_models
 from fedjax_guard.workflow.settling.settle import settle
 from fedjax_guard.workflow.storing.results import Result

@@ -19,10 +19,10 @@ from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.preparing.preparation import Prepared
 from fedjax_guard.workflow.running import scoring
 from fedjax_guard.workflow.running.feeding import Feed, feeder, step_size
+from fedjax_guard.workflow.running.ledger import is_over
 from fedjax_guard.workflow.running.metering import round_usage, totals
 from fedjax_guard.workflow.running.outset import Outset, set_out
-from fedjax_guard.workflow.settling.participation import is_over
-from fedjax_guard.workflow.settling.splitting import Tiers, add_traffic
+from fedjax_guard.workflow.running.traffic import Tiers, add_traffic, uplink
 
 _MOST_SLOTS, _MOST_STATE_BYTES = 8, 2**27
 
@@ -45,14 +45,12 @@ class _Run:
     tiers: Tiers | None = None
 
     def enter(self, report: federated.Report, sizes: np.ndarray) -> None:
-        senders = np.asarray(report.clients[report.accepted | report.rejected])
-        self.tiers = add_traffic(self.tiers, self.config, self.outset.first, sizes, senders)
+        self.tiers = add_traffic(self.tiers, self.config, self.outset.first, sizes, report)
         usage = round_usage(self.outset.meter, report, step_size(self.config, len(self.rounds)))
         self.rounds.append(usage | {"accepted_updates": report.accepted.sum()})
 
     def sent(self) -> tuple[int, int]:
-        split = sum(self.tiers["node_to_edge"].values()) if self.tiers else 0
-        whole = totals(self.rounds)
+        whole, split = totals(self.rounds), uplink(self.tiers)
         return int(whole.get("uplink_bytes", split)), int(whole.get("uncompressed_bytes", split))
 
 

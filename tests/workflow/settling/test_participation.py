@@ -6,8 +6,8 @@ import pytest
 import fedjax_guard
 from fedjax_guard import Config, InputError, compression
 from fedjax_guard.report import verdict
+from fedjax_guard.workflow.running.ledger import is_over
 from fedjax_guard.workflow.running.profiles import profile_hash, profile_of
-from fedjax_guard.workflow.settling.participation import is_over
 from fedjax_guard.workflow.settling.settle import settle
 from fedjax_guard.workflow.settling.tolerance import settle_rule
 

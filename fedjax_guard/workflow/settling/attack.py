@@ -1,29 +1,23 @@
-"""Settles the attack's options, and makes the attacks that a config names."""
+"""Settles the attack's options."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-from jax.tree_util import Partial
-
-from fedjax_guard.attacks import Attack
 from fedjax_guard.data.table import Table, find_column, find_name
 from fedjax_guard.errors import InputError
-from fedjax_guard.workflow import parts, randomness, traced
+from fedjax_guard.workflow import parts, randomness
+from fedjax_guard.workflow.adversary import POISON_RATE, attacks, own_rate
 from fedjax_guard.workflow.config import Config, fill
 from fedjax_guard.workflow.settling.server import BASELINES
 from fedjax_guard.workflow.settling.tolerance import whole_clients
 
 MINORITY = 0.2
-_POISON_RATE = 0.05
 _TRIGGER_COLUMNS = 4
 
 
 def settle_attack(config: Config, table: Table) -> Config:
     """Settles who is attacked, how, and what a targeted attack aims at."""
     if config.attack == "none":
-        return fill(config, attackers=0.0, poison_rate=_POISON_RATE, threat="tampered")
+        return fill(config, attackers=0.0, poison_rate=POISON_RATE, threat="tampered")
     if config.attack_start > min(config.rounds, config.attack_stop or config.rounds):
         raise InputError(
             f"--attack_start={config.attack_start}: comes after --attack_stop or the last round."
@@ -55,7 +49,7 @@ def settle_attack(config: Config, table: Table) -> Config:
     if config.rpca_scope == "pooled" and (forging or config.threat == "malicious"):
         raise InputError("--rpca_scope=pooled needs every client's help, but --threat=malicious.")
     # In a mixture, an option stays unset where each attack has a default of its own.
-    rates = {_own_rate(name) for name in names} - {None} or {_POISON_RATE}
+    rates = {own_rate(name) for name in names} - {None} or {POISON_RATE}
     lying = forging or (config.threat == "malicious" and {"label_flip", "targeted_flip"} & {*names})
     return fill(
         config,
@@ -80,56 +74,6 @@ def settle_attackers(config: Config, table: Table, clients: int) -> Config:
             f"--attackers gives {count} of {clients:,}."
         )
     return config
-
-
-def attacks(config: Config, table: Table) -> tuple[Partial, ...]:
-    """Gives the maker of each attack, in the order of their roles."""
-    if config.attack == "none":
-        return ()
-    makers = []
-    for name in parts.names("attack", config):
-        rate = _own_rate(name) if config.poison_rate is None else config.poison_rate
-        facts = aims(config, table) | {"poison_rate": rate}
-        parts.require_type(parts.build("attack", config, name, **facts), Attack, "attack", name)
-        makers.append(traced.unbuilt("attack", config, name, **facts))
-    return tuple(makers)
-
-
-def triggered(
-    config: Config,
-    table: Table,
-    makers: Sequence[Partial],
-    features: np.ndarray,
-    labels: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Puts the first trigger on the rows of the source classes, and labels them as the target."""
-    trigger = next(filter(None, (make().trigger for make in makers)), None)
-    if trigger is None:
-        return None
-    aim = aims(config, table)
-    hidden = features[np.isin(labels, aim["sources"])]
-    if not len(hidden):
-        return None
-    hidden[:, : len(table.names)] = trigger(hidden[:, : len(table.names)])
-    return hidden, np.full(len(hidden), aim["target"], labels.dtype)
-
-
-def aims(config: Config, table: Table) -> dict[str, Any]:
-    """Gives the indices of the classes and columns that the settled options name, or None."""
-    classes, target = table.labels.names, config.target_class
-    return {
-        "num_classes": len(classes),
-        "sources": tuple(map(classes.index, config.source_classes)) or None,
-        "target": None if target is None else classes.index(target),
-        "columns": tuple(map(table.names.index, config.trigger_columns)) or None,
-    }
-
-
-def _own_rate(name: str) -> float | None:
-    rate = parts.parameters("attack", name).get("poison_rate")
-    if rate is None:
-        return None
-    return rate.default if name in parts.PARTS["attack"] else _POISON_RATE
 
 
 def _settle_classes(config: Config, classes: tuple[str, ...]) -> Config:
