@@ -84,8 +84,8 @@ class Watcher(Progress):
 
 
 def test_an_interrupted_study_carries_on(small, flows):
-    def study(out, watcher):
-        configs = {f"seed{seed}": Config(**small, seed=seed, out=out) for seed in (0, 1)}
+    def study(out, watcher, seeds=(0, 1)):
+        configs = {f"seed{seed}": Config(**small, seed=seed, out=out) for seed in seeds}
         return fedjax_guard.run_study(configs, flows, watcher).runs
 
     with pytest.raises(KeyboardInterrupt):
@@ -94,6 +94,8 @@ def test_an_interrupted_study_carries_on(small, flows):
     assert watcher.begun == ["seed1"]
     assert [run.rounds for run in resumed] == [run.rounds for run in study("whole", Watcher())]
     assert resumed[0].rounds != resumed[1].rounds
+    with pytest.raises(InputError, match=r"flags or data\. It has no run named seed2\."):
+        study("whole", Watcher(), seeds=(0, 1, 2))
 
 
 def test_every_config_is_checked_before_any_trains(small, flows):

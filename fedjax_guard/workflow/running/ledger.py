@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from fedjax_guard import federated
@@ -57,9 +56,10 @@ class Ledger:
     def enter(self, report: federated.Report, step_size: float, figures: dict[str, Any]) -> None:
         """Adds a round."""
         if report.audit is not None:
-            slots = jax.device_get((report.clients, report.accepted, report.rejected))
+            slots = report.clients, report.accepted, report.rejected
+            clients, accepted, rejected = map(np.asarray, slots)
             leeway = retuning.leeway(report.rates, report.accepted)
-            self.audit.note(*slots, report.audit, step_size, leeway)
+            self.audit.note(clients, accepted, rejected, report.audit, step_size, leeway)
         self.rejections[report.clients[report.rejected]] += 1
         self.rounds.append(figures)
 

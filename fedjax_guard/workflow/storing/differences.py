@@ -14,7 +14,8 @@ from fedjax_guard.workflow.storing.results import Result, as_recorded
 
 def differences(plans: Sequence[Plan], runs: Mapping[str, Result]) -> list[str]:
     """Gives sentences on the first plan that differs from its stored run."""
-    for name, config, (table, source, _) in plans if runs else ():
+    shared = [each for each in plans if each.name in runs]
+    for name, config, (table, source, _) in shared or (plans if runs else ()):
         stored = runs.get(name, next(iter(runs.values())))
         said = []
         if flags := _other_flags(config, stored.config):
@@ -30,7 +31,8 @@ def differences(plans: Sequence[Plan], runs: Mapping[str, Result]) -> list[str]:
             )
         if said:
             return said
-    return []
+    new = [each.name for each in plans if each.name not in runs]
+    return [f"It has no run named {new[0]}."] if shared and new else []
 
 
 def _other_flags(config: Config, stored: Mapping[str, Any]) -> list[str]:
