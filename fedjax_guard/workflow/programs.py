@@ -9,11 +9,9 @@ import json
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chex
 import jax
 import numpy as np
 from jax import lax
@@ -58,7 +56,10 @@ def jit(function: Callable[..., _Result], **options: Any) -> Callable[..., _Resu
             replaced = dict(enumerate(leaves)) | dict(zip(arrays, given, strict=True))
             return function(*jax.tree.unflatten(layout, replaced.values()))
 
-        program, outline = _read(path) or _write(path, *_trace(on_arrays, [*arrays.values()]))
+        try:
+            program, outline = _read(path) or _write(path, *_trace(on_arrays, [*arrays.values()]))
+        except (ValueError, NotImplementedError):  # not all that JAX can run can be exported
+            return function(*arguments)
         anchor = _ANCHOR  # tells `jit` which devices the program needs, if no argument does
         if program.nr_devices > 1:
             anchor = lax.with_sharding_constraint(anchor, NamedSharding(all_devices(), jax.P()))
@@ -89,9 +90,7 @@ def _trace(function: Callable[..., Any], arrays: list[Any]) -> tuple[bytes, str]
     outlines = []
 
     def program(_: Any, *arrays: Any) -> list[Any]:
-        result = function(*arrays)
-        outlines.append(json.dumps(_outline(result)))
-        chex.assert_trees_all_equal_structs(result, _fill(json.loads(outlines[0]), count()))
+        outlines.append(json.dumps(_outline(result := function(*arrays))))
         return jax.tree.leaves(result)
 
     exported = jax.export.export(jax.jit(program))(_ANCHOR, *map(jax.typeof, arrays))
@@ -123,11 +122,13 @@ def _outline(tree: Any) -> Any:
     """Writes a result's containers as JSON. JAX would need each kind of named tuple registered."""
     if isinstance(tree, tuple):
         return [type(tree).__module__, type(tree).__name__, *map(_outline, tree)]
-    if isinstance(tree, list):
+    if type(tree) is list:
         return [None, None, *map(_outline, tree)]
-    if isinstance(tree, dict):
+    if type(tree) is dict and all(type(key) is str for key in tree):
         return {key: _outline(tree[key]) for key in sorted(tree)}
-    return None if tree is None else "leaf"
+    if tree is None or jax.tree_util.all_leaves([tree]):
+        return None if tree is None else "leaf"
+    raise NotImplementedError(type(tree))
 
 
 def _fill(outline: Any, leaves: Iterator[Any]) -> Any:

@@ -9,7 +9,7 @@ import pytest
 from flax import linen as nn
 from jax.tree_util import Partial
 
-from fedjax_guard import attacks, models
+from fedjax_guard import attacks, elm, models
 from fedjax_guard.defenses import peers, repairs, robust
 from fedjax_guard.models.adapter import with_offsets
 from fedjax_guard.workflow import programs
@@ -56,6 +56,11 @@ def test_a_damaged_file_is_written_again(kept):
 
 def test_a_users_code_is_never_kept(kept):
     assert programs.jit(lambda rows: rows.max())(ROWS) == 9 and not kept()
+
+
+def test_a_result_that_cannot_be_written_down_is_still_given(kept):
+    layer = programs.jit(elm.random_layer, static_argnums=2)(jax.random.key(0), ROWS, 8)
+    assert isinstance(layer, elm.Layer) and not kept()
 
 
 def test_nothing_is_kept_outside_a_command(tmp_path, monkeypatch):

@@ -1,10 +1,12 @@
 """Clients check their labels against a jury that the server solves from the others' statistics."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
 from fedjax_guard import elm
 from fedjax_guard.defenses.labels import claims
@@ -12,7 +14,7 @@ from fedjax_guard.defenses.labels.claims import Claim
 from fedjax_guard.defenses.labels.jury import FEWEST_CLIENTS, Jury, convene, second_opinions
 from fedjax_guard.defenses.labels.scores import UNITS
 from fedjax_guard.linalg import aligned
-from fedjax_guard.workflow import randomness
+from fedjax_guard.workflow import programs, randomness
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.hosting import hosts
 from fedjax_guard.workflow.preparing.cohort import Cohort
@@ -21,6 +23,7 @@ from fedjax_guard.workflow.preparing.knots import knots
 _JURORS = 10
 _BLOCK_ROWS = 4096
 _MOST_OF_A_CLASS = 1024
+_second_opinions = programs.jit(second_opinions)
 
 
 class Overruled(NamedTuple):
@@ -56,7 +59,7 @@ def cross_check(
         rows = _even_sample(random.permutation(rows), labels)
         features, own = cohort.features[holdings.places(rows)], holdings.own(labels[rows], rows)
         real = np.arange(_BLOCK_ROWS) < len(own)
-        sums = elm.summarize(layer, _block(features), _block(own), num_classes, row_mask=real)
+        sums = _summarize(layer, _block(features), _block(own), real, num_classes)
         return jax.device_get(elm.merge(*(elm.Statistics(*each) for each in hosts.gather(sums))))
 
     sent = [summarize(np.flatnonzero(panel_of_row == panel), given) for panel in range(_JURORS)]
@@ -67,7 +70,7 @@ def cross_check(
         places, heard = holdings.places(rows), []
         for some in np.split(places, range(_BLOCK_ROWS, len(places), _BLOCK_ROWS)):
             blocks = (_block(each[some]) for each in inputs)
-            heard.append(np.asarray(second_opinions(jury, *blocks, allowed))[: len(some)])
+            heard.append(np.asarray(_second_opinions(jury, *blocks, allowed))[: len(some)])
         return holdings.join(np.concatenate(heard), rows)
 
     anything = np.ones((num_classes, num_classes), bool)
@@ -88,6 +91,13 @@ def cross_check(
         if upheld:
             overruled[client] = Overruled(upheld, consult(rows, allowed))
     return overruled
+
+
+@functools.partial(programs.jit, static_argnums=4)
+def _summarize(
+    layer: elm.Layer, features: Array, labels: Array, real: Array, num_classes: int
+) -> elm.Statistics:
+    return elm.summarize(layer, features, labels, num_classes, row_mask=real)
 
 
 def _block(values: np.ndarray) -> np.ndarray:
