@@ -1,6 +1,5 @@
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ import pytest
 import fedjax_guard
 from fedjax_guard import Config, InputError
 from fedjax_guard.report import verdict
+from fedjax_guard.workflow.preparing.cohort import Cohort
 from fedjax_guard.workflow.preparing.knots import knots
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.running import uploads
@@ -61,7 +61,7 @@ def test_a_round_of_liars_alone_ends_with_a_useless_model_and_no_crash(flows):
 def test_one_large_client_cannot_set_an_indicators_knots():
     features, sizes = np.zeros((120, 2), "f"), np.array([10, 10, 100])
     features[::2, 0], features[20:] = 1, 1
-    cohort = SimpleNamespace(features=features, number_columns=0, sizes=sizes, starts=[0, 10, 20])
+    cohort = Cohort(("a", "b", "c"), sizes, features, np.zeros(120, int), number_columns=0)
     half, rare = knots(Config(scaler_guard=True), cohort).sum(axis=0)
     assert (half, rare) in ((16, 1), (17, 1))
     assert knots(Config(scaler_guard=False), cohort).sum(axis=0).min() > 24
