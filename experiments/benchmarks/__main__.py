@@ -27,7 +27,7 @@ _MODULES = {
     "crowds": "crowds",
     "dp_sgd": "private",
     **dict.fromkeys(("predicting", "detector_quality"), "detectors"),
-    **dict.fromkeys(("functions", "estimators", "every_command"), "board"),
+    **dict.fromkeys(("functions", "components", "estimators", "every_command"), "board"),
     "own_tables": "boosting",
 }
 _ON_REQUEST = (

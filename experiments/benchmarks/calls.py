@@ -1,4 +1,4 @@
-"""Each public function and estimator, as a script would call it on a table of NumPy arrays."""
+"""The solvers and the estimators, as a script would call them on a table of NumPy arrays."""
 
 import json
 import sys
@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from experiments.benchmarks import shapes
 from experiments.benchmarks.probes import timed
 from fedjax_guard import defenses, elm, rpca
 
@@ -57,27 +58,23 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "ELMClassifier": {"hidden": HIDDEN},
     "FederatedClassifier": {"rounds": 5},
 }
+READ_NO_LABELS = ("rpca.", "defenses.repair_cells", "RobustPCA", "CellRepair")
 
 
 def function(path: str, name: str) -> dict[str, float]:
     """Times one of the functions."""
-    features, labels = _read(path)
-    return timed(FUNCTIONS[name](features, labels, int(labels.max()) + 1), _PATIENCE_SECONDS)
+    return timed(FUNCTIONS[name](*shapes.read(path)), _PATIENCE_SECONDS)
 
 
-def estimator(path: str, name: str) -> list[dict[str, float]]:
+def estimator(path: str, name: str, options: dict[str, Any]) -> list[dict[str, float]]:
     """Times an estimator's fit, and its use."""
     from fedjax_guard import estimators  # the functions' peak memory does without scikit-learn
 
-    (features, labels), made = _read(path), getattr(estimators, name)(**ESTIMATORS[name])
+    features, labels, _ = shapes.read(path)
+    made = getattr(estimators, name)(**ESTIMATORS[name], **options)
     use = made.predict if hasattr(made, "predict") else made.transform
     calls = partial(made.fit, features, labels), partial(use, features)
     return [timed(call, _PATIENCE_SECONDS) for call in calls]
-
-
-def _read(path: str) -> tuple[np.ndarray, np.ndarray]:
-    with np.load(path) as table:
-        return table["features"], table["labels"]
 
 
 if __name__ == "__main__":

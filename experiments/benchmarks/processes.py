@@ -20,8 +20,9 @@ _HERE = Path(__file__).parent
 _ADAPTERS = (
     _HERE / "third_party" if (_HERE / "third_party").is_dir() else _HERE.parents[1] / "third_party"
 )
-# Settings that would hold one side back, such as a forced BLAS kernel.
+# Settings that would hold one side back, such as a forced BLAS kernel, or warm a cold start.
 _UNSET = (
+    "JAX_COMPILATION_CACHE_DIR",
     "XLA_FLAGS",
     "OPENBLAS_CORETYPE",
     "OPENBLAS_L2_SIZE",

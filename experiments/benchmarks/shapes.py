@@ -34,6 +34,9 @@ SHAPES = {
     "unequal": Shape(20_000, 80, 8, unequal=True),
 }
 SIZES = ("small", "usual", "large")
+# The shapes that differ for what reads only features, and for what reads labels too.
+UNLABELLED = (*SIZES, "wide", "binary")
+LABELLED = (*UNLABELLED, "many_classes")
 
 
 def write(shape: Shape, folder: Path) -> None:
@@ -57,3 +60,9 @@ def write(shape: Shape, folder: Path) -> None:
     names = np.array(["benign", *(f"attack_{number}" for number in range(1, classes))])
     table = {f"feature_{number}": column for number, column in enumerate(features.T)}
     parquet.write_table(pa.table(table | {"label": names[labels]}), folder / "table.parquet")
+
+
+def read(path: str) -> tuple[np.ndarray, np.ndarray, int]:
+    """Gives the features of a `table.npz`, its labels and the number of classes."""
+    with np.load(path) as table:
+        return table["features"], table["labels"], int(table["labels"].max()) + 1
