@@ -45,16 +45,19 @@ def gather(value: _Value) -> list[_Value]:
     """
     if jax.process_count() == 1:
         return [value]
-    body = serialization.msgpack_serialize(_listed(value), in_place=True)
-    message = len(body).to_bytes(_LENGTH_BYTES) + body
-    heard = [bytearray(frame) for frame in _exchange(message, 0, _FIRST_FRAME)]
-    ends = [_LENGTH_BYTES + int.from_bytes(each[:_LENGTH_BYTES]) for each in heard]
+    message = _encode(value)
+    first = _exchange(message, 0, _FIRST_FRAME)
+    ends = [int.from_bytes(frame[:_LENGTH_BYTES].tobytes()) for frame in first]
+    heard = {host: bytearray(frame) for host, frame in enumerate(first)}
+    del heard[jax.process_index()]
     for start in range(_FIRST_FRAME, max(ends), _FRAME):
-        for each, end, frame in zip(heard, ends, _exchange(message, start, _FRAME), strict=True):
-            each.extend(frame[: max(end - start, 0)].tobytes())
-    values = [_decode(each[_LENGTH_BYTES:end]) for each, end in zip(heard, ends, strict=True)]
-    values[jax.process_index()] = value
-    return values
+        frames = _exchange(message, start, _FRAME)
+        for host, theirs in heard.items():
+            theirs.extend(frames[host, : max(ends[host] - start, 0)].data)
+    del message
+    return [
+        _decode(heard.pop(host), end) if host in heard else value for host, end in enumerate(ends)
+    ]
 
 
 def by_client(own: dict[int, _Value]) -> dict[int, _Value]:
@@ -107,8 +110,16 @@ def _listed(value: Any) -> Any:
     return list(map(_listed, value)) if isinstance(value, list | tuple) else value
 
 
-def _decode(body: bytearray) -> Any:
-    return copy.deepcopy(serialization.msgpack_restore(bytes(body)))  # its arrays are read-only
+def _encode(value: Any) -> bytes:
+    body = serialization.msgpack_serialize(_listed(value), in_place=True)
+    return (_LENGTH_BYTES + len(body)).to_bytes(_LENGTH_BYTES) + body
+
+
+def _decode(message: bytearray, end: int) -> Any:
+    del message[end:], message[:_LENGTH_BYTES]
+    value = serialization.msgpack_restore(message)  # type: ignore[arg-type]
+    message.clear()
+    return copy.deepcopy(value)  # its arrays are read-only
 
 
 def _exchange(message: bytes, start: int, size: int) -> np.ndarray:
