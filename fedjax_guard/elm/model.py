@@ -11,7 +11,7 @@ from fedjax_guard.checks import is_known, require
 from fedjax_guard.elm.inputs import ClassWeights, checked_rows, checked_weights
 from fedjax_guard.elm.layer import Layer, activate, in_blocks, random_layer
 from fedjax_guard.elm.ranks import quantile_knots
-from fedjax_guard.elm.ridge import Readout, centred_factor, default_ridge, solve_ridge
+from fedjax_guard.elm.ridge import Readout, centred_factor, default_ridge, read_out, solve_ridge
 from fedjax_guard.elm.statistics import Statistics, merge, summarize, weighted_targets
 from fedjax_guard.linalg import matmul, serial_lapack
 
@@ -156,7 +156,7 @@ def _leave_one_out(model: Model, features: Array, labels: Array) -> Array:
         hidden = activate(layer, ranks)
         distance = jnp.sum(matmul(whiten, hidden - mean) ** 2, axis=0)
         leverage = weighted.sum(axis=1) * jnp.where(readout.solved, 1 / total + distance, 0)
-        residual = one_hot - matmul(readout.weights.T, hidden).T - readout.intercept[None]
+        residual = one_hot - read_out(readout, hidden).T
         return one_hot - residual / (1 - leverage).clip(min=jnp.finfo(dtype).eps)[:, None], ()
 
     weighted = weighted_targets(labels, class_weights.astype(dtype))

@@ -6,8 +6,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from fedjax_guard.elm.layer import Layer, activate, in_blocks
 from fedjax_guard.elm.model import Model
-from fedjax_guard.elm.ridge import Readout
-from fedjax_guard.linalg import as_features, matmul
+from fedjax_guard.elm.ridge import Readout, read_out
+from fedjax_guard.linalg import as_features
 
 Features = Float[ArrayLike, "rows features"]
 
@@ -47,7 +47,7 @@ def _classes(layer: Layer, readout: Readout, features: Array) -> Array:
 @jax.jit
 def _scores(layer: Layer, readout: Readout, features: Array) -> Array:
     def visit(ranks: Array) -> tuple[Array, tuple]:
-        return matmul(readout.weights.T, activate(layer, ranks)).T + readout.intercept[None], ()
+        return read_out(readout, activate(layer, ranks)).T, ()
 
     empty = jnp.zeros((*features.shape[:1], len(readout.intercept)), readout.weights.dtype)
     return in_blocks(visit, layer, features, outputs=empty)[0] if features.size else empty

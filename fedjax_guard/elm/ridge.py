@@ -33,6 +33,13 @@ class Readout(NamedTuple):
     solved: Bool[Array, ""]
 
 
+def read_out(readout: Readout, hidden: Float[Array, "hidden rows"]) -> Float[Array, "classes rows"]:
+    """Gives the scores of some rows' hidden features."""
+    # Were the transpose folded into the product, a CPU would take a kernel up to five times slower.
+    weights = lax.optimization_barrier(readout.weights.T)
+    return matmul(weights, hidden) + readout.intercept[:, None]
+
+
 @jax.jit
 def default_ridge(statistics: Statistics) -> Float[Array, ""]:
     """Gives a hundredth of a row's mean squared length, or more where rounding would drown that."""

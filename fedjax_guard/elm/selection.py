@@ -13,9 +13,9 @@ from fedjax_guard.checks import require, require_count
 from fedjax_guard.elm.inputs import checked_part
 from fedjax_guard.elm.layer import STEEPEST, Blueprint, activate, blueprint
 from fedjax_guard.elm.ranks import quantile_knots, to_ranks
-from fedjax_guard.elm.ridge import solve_ridge
+from fedjax_guard.elm.ridge import read_out, solve_ridge
 from fedjax_guard.elm.statistics import assemble, block_sums, weighted_targets
-from fedjax_guard.linalg import as_features, matmul, real_matrix, serial_lapack
+from fedjax_guard.linalg import as_features, real_matrix, serial_lapack
 
 Labelled = tuple[Float[ArrayLike, "rows features"], Int[ArrayLike, " rows"]]
 
@@ -165,8 +165,7 @@ def _fitness(problem: _Problem, empty: Bool[Array, " bits"], position: Array) ->
         raise ValueError(f"The mask has shape {mask.shape}, not {len(empty)} bits.")
     layer = problem.blueprint.wire(mask[problem.groups], STEEPEST, "hard_tanh")
     readout = solve_ridge(assemble(*block_sums(layer, problem.ranks, problem.targets)))
-    hidden = activate(layer, problem.validation_ranks)
-    scores = matmul(readout.weights.T, hidden) + readout.intercept[:, None]
+    scores = read_out(readout, activate(layer, problem.validation_ranks))
     error = jnp.mean(scores.argmax(axis=0) != problem.validation_labels, dtype=dtype)
     fitness = problem.error_weight * error + (1 - problem.error_weight) * mask.mean(dtype=dtype)
     return jnp.where(mask.any(), fitness, 1)
