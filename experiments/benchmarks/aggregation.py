@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.benchmarks.probes import timed
-from experiments.benchmarks.processes import ours, peer
+from experiments.benchmarks.processes import gib, ours, peer
 from fedjax_guard.defenses import Updates, combine, robust
 from fedjax_guard.report.tables import NOTHING, Table
 
@@ -43,9 +43,10 @@ def aggregation(data: str, scratch: Path, peers: bool) -> Table:
         figures = ours(scratch, "rules", path, *settings.values(), module="aggregation")
         for rule, us in figures.items():
             versus = _versus(rule, us, [way for way in them if way["rule"] == rule])
-            times = f"{us['cold']:.1f}", f"{1000 * us['seconds']:,.1f}"
+            times = f"{us['cold']:.1f}", f"{1000 * us['seconds']:,.1f}", gib(us)
             rows.append([rule, f"{params:,}", *times, *versus])
-    header = ["rule", "params", "cold s", "warm ms", "peer", "its ms", "ours faster", "difference"]
+    header = ["rule", "params", "cold s", "warm ms", "peak GiB so far"]
+    header += ["peer", "its ms", "ours faster", "difference"]
     return Table("aggregation", f"Aggregating {_CLIENTS} updates", header, rows, _CAPTION)
 
 

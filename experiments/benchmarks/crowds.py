@@ -12,7 +12,7 @@ import optax
 
 import fedjax_guard
 from experiments.benchmarks.probes import peak_bytes
-from experiments.benchmarks.processes import ours
+from experiments.benchmarks.processes import gib, ours
 from fedjax_guard import defenses, federated, models
 from fedjax_guard.report.tables import Table
 from fedjax_guard.workflow.progress import Progress
@@ -34,7 +34,7 @@ def crowds(data: str, scratch: Path, peers: bool, rounds: int = 20) -> Table:
                     f"{senders:,} of {clients:,}",
                     *(f"{us[name]:.2f}" for name in ("round_cpu", "round")),
                     f"{us['seconds']:.0f}",
-                    f"{us['peak'] / 2**30:.2f}",
+                    gib(us),
                 ]
             )
     header = ["through", "clients a round", "CPU s a round", "s a round", "s in all", "peak GiB"]

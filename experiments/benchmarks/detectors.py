@@ -12,7 +12,7 @@ from pyarrow import csv, parquet
 
 import fedjax_guard
 from experiments.benchmarks.probes import peak_bytes
-from experiments.benchmarks.processes import ours
+from experiments.benchmarks.processes import gib, ours
 from experiments.benchmarks.suites import FULL_ROWS
 from fedjax_guard.cli.main import main
 from fedjax_guard.data import cells
@@ -47,7 +47,7 @@ def predicting(data: str, scratch: Path, peers: bool, rows: int = FULL_ROWS) -> 
         path.unlink()
         speed = [f"{count / us['seconds']:,.0f}"]
         speed += [f"{us['seconds'] / read['seconds']:.2f}×" for read in reads]
-        lines.append([name, f"{count:,}", *speed, f"{us['peak'] / 2**30:.2f}"])
+        lines.append([name, f"{count:,}", *speed, gib(us)])
     return Table(
         "predicting",
         "predict with the default MLP and guards, compilation included",

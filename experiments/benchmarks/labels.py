@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from experiments.benchmarks.probes import timed
-from experiments.benchmarks.processes import ours, peer
+from experiments.benchmarks.processes import gib, ours, peer
 from fedjax_guard import defenses
 from fedjax_guard.data.encoding import fit_encoding
 from fedjax_guard.report.tables import NOTHING, Table, percent
@@ -34,7 +34,7 @@ def labels(data: str, scratch: Path, peers: bool) -> Table:
             seconds = peer("cleanlab", "speed", path)["seconds"]
             versus = [f"{seconds:.2f}", f"{seconds / us['seconds']:.1f}×"]
         times = f"{us['cold']:.1f}", f"{us['seconds']:.3f}", f"{us['seconds'] / base:.1f}×"
-        rows.append([f"{count:,}", *times, f"{us['peak'] / 2**30:.2f}", *versus])
+        rows.append([f"{count:,}", *times, gib(us), *versus])
     header = ["rows", "cold s", "warm s", "of the first", "peak GiB", "cleanlab s", "ours faster"]
     caption = f"{_PEER} Its time is the better of one job and all cores. Rows repeat if too few."
     return Table("labels", "Repairing labels, 25% of them flipped", header, rows, caption)

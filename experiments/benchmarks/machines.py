@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from experiments.benchmarks.probes import timed
-from experiments.benchmarks.processes import ours, peer
+from experiments.benchmarks.processes import gib, ours, peer
 from fedjax_guard import elm, swarm
 from fedjax_guard.report.tables import NOTHING, Table
 from fedjax_guard.workflow.config import Config
@@ -59,11 +59,12 @@ def elm_fits(data: str, scratch: Path, peers: bool) -> Table:
                 precision,
                 f"{us['fit']['cold'] + us['predict']['cold']:.1f}",
                 f"{fit:.3f} + {predict:.3f}",
+                gib(us["predict"]),
                 f"{100 * us['accuracy']:.2f}",
                 *versus,
             ]
         )
-    header = ["rows", "units", "precision", "cold s", "warm s", "accuracy", "hpelm s"]
+    header = ["rows", "units", "precision", "cold s", "warm s", "peak GiB", "accuracy", "hpelm s"]
     return Table(
         "elm_fits",
         "The ELM: fit + predict",

@@ -13,7 +13,7 @@ from scipy import stats
 
 from experiments.benchmarks import functions
 from experiments.benchmarks.probes import timed
-from experiments.benchmarks.processes import ours, peer
+from experiments.benchmarks.processes import gib, ours, peer
 from fedjax_guard import swarm
 from fedjax_guard.report.tables import NOTHING, Table
 
@@ -37,13 +37,13 @@ def optimizers(data: str, scratch: Path, peers: bool) -> Table:
             if peers:
                 seconds = _mealpy(_METHODS[method], function, size, 2)["seconds"]
                 versus = [f"{1000 * seconds:,.0f}", f"{seconds / us['seconds']:.0f}×"]
-            times = f"{us['cold']:.2f}", f"{1000 * us['seconds']:.2f}"
+            times = f"{us['cold']:.2f}", f"{1000 * us['seconds']:.2f}", gib(us)
             rows.append([method, function, " × ".join(map(str, size)), *times, *versus])
     header = ["method", "function", "dimensions × population × steps", "cold s", "warm ms"]
     return Table(
         "optimizers",
         "One search of a shifted function",
-        [*header, "mealpy ms", "ours faster"],
+        [*header, "peak GiB so far", "mealpy ms", "ours faster"],
         rows,
         "mealpy has no hybrid, so pso_gwo meets its PSO; its random search is ours, in its frame.",
     )
