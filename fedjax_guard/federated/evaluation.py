@@ -31,9 +31,9 @@ class Blocks(NamedTuple):
 
 
 def in_blocks(features: np.ndarray, labels: np.ndarray, mesh: Mesh) -> Blocks:
-    """Lays rows out for `evaluate`."""
-    count = -(-len(labels) // (_BLOCK_ROWS * mesh.size)) * mesh.size
-    size = -(-len(labels) // count)
+    """Lays rows out for `evaluate`. A row's place in its block is the same on any mesh."""
+    needed = -(-len(labels) // _BLOCK_ROWS)
+    size, count = -(-len(labels) // needed), -(-needed // mesh.size) * mesh.size
     spare = count * size - len(labels)
     return Blocks(
         shard(np.pad(features, ((0, spare), (0, 0))).reshape(count, size, -1), mesh),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from jax.sharding import Mesh
 from scipy import special
 from sklearn import metrics
 
@@ -17,3 +18,13 @@ def test_padding_counts_for_nothing(rows):
     assert float(found.accuracy) == pytest.approx(np.mean(logits.argmax(axis=1) == labels))
     assert float(found.loss) == pytest.approx(loss, rel=1e-5)
     np.testing.assert_array_equal(np.asarray(found.logits)[:rows], logits)
+
+
+def test_a_rows_place_in_its_block_does_not_follow_the_devices():
+    """Under `--algorithm=local`, that place decides whose model scores it."""
+    rows, both = np.arange(1027, dtype="f"), mesh.all_devices()
+    one, two = (
+        np.asarray(evaluation.in_blocks(rows[:, None], rows.astype("i"), devices).labels)
+        for devices in (Mesh(both.devices[:1], both.axis_names), both)
+    )
+    np.testing.assert_array_equal(two[: len(one)], one)
