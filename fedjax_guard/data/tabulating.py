@@ -45,9 +45,7 @@ def make_table(
     headed = "column1" not in columns and len(columns) > 2
     numbers, text = _features({n: c for n, c in columns.items() if n not in unused}, headed, said)
     if not numbers and not text:
-        raise InputError(
-            " ".join([f"{source} has no column to learn from, beside the label {label!r}.", *said])
-        )
+        raise InputError(" ".join([f"{source} has no column left to learn from.", *said]))
     if label_map:
         check_label_map(label_map, read_labels(columns[label]).names)
     table = Table(

@@ -114,8 +114,12 @@ def find(kind: str, name: str) -> Any:
         found = operator.attrgetter(attribute)(importlib.import_module(module))
     except (ImportError, AttributeError) as error:
         raise InputError(f"--{kind}={name}: {error}.") from error
-    if not callable(found):
-        raise InputError(f"--{kind}={name}: expected a function or a class that makes the part.")
+    try:
+        _signature(found)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"--{kind}={name}: expected a function or a class that makes the part."
+        ) from error
     return found
 
 
