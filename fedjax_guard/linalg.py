@@ -75,8 +75,12 @@ def gram(block: Float[Array, "rows columns"]) -> Float[Array, "columns columns"]
 
 def gram_tiles(block: Float[Array, "rows columns"]) -> Tiles:
     """Returns blockᵀ·block without its upper tiles: a third less work on a wide block."""
-    count = min(block.shape[1] // _PANEL_COLUMNS, _MOST_PANELS)
-    return lower_tiles(jnp.array_split(block.T, count)) if count > 1 else [[gram(block)]]
+    columns = block.shape[1]
+    count = min(columns // _PANEL_COLUMNS, _MOST_PANELS)
+    if count < 2:
+        return [[gram(block)]]
+    width = columns // count // 64 * 64  # whole vector registers; the last panel takes the rest
+    return lower_tiles(jnp.split(block.T, [width * panel for panel in range(1, count)]))
 
 
 def lower_tiles(panels: list[Float[Array, "_ rows"]]) -> Tiles:
