@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import dataclasses
 import functools
 import hashlib
 import importlib
@@ -63,7 +64,7 @@ def jit(function: Callable[..., _Result], **options: Any) -> Callable[..., _Resu
         anchor = _ANCHOR  # tells `jit` which devices the program needs, if no argument does
         if program.nr_devices > 1:
             anchor = lax.with_sharding_constraint(anchor, NamedSharding(all_devices(), jax.P()))
-        return _fill(outline, iter(program.call(anchor, *arrays.values())))
+        return _fill(outline, program.call(anchor, *arrays.values()))
 
     return jax.jit(run, **options)
 
@@ -90,8 +91,9 @@ def _trace(function: Callable[..., Any], arrays: list[Any]) -> tuple[bytes, str]
     outlines = []
 
     def program(_: Any, *arrays: Any) -> list[Any]:
-        outlines.append(json.dumps(_outline(result := function(*arrays))))
-        return jax.tree.leaves(result)
+        results: list[Any] = []
+        outlines.append(json.dumps(_outline(function(*arrays), results)))
+        return results
 
     exported = jax.export.export(jax.jit(program))(_ANCHOR, *map(jax.typeof, arrays))
     return bytes(exported.serialize()), outlines[0]
@@ -118,24 +120,35 @@ def _decode(program: bytes, outline: str | bytes) -> tuple[jax.export.Exported, 
     return jax.export.deserialize(bytearray(program)), json.loads(outline)
 
 
-def _outline(tree: Any) -> Any:
-    """Writes a result's containers as JSON. JAX would need each kind of named tuple registered."""
-    if isinstance(tree, tuple):
-        return [type(tree).__module__, type(tree).__name__, *map(_outline, tree)]
-    if type(tree) is list:
-        return [None, None, *map(_outline, tree)]
-    if type(tree) is dict and all(type(key) is str for key in tree):
-        return {key: _outline(tree[key]) for key in sorted(tree)}
-    if tree is None or jax.tree_util.all_leaves([tree]):
-        return None if tree is None else "leaf"
-    raise NotImplementedError(type(tree))
+def _outline(tree: Any, arrays: list[Any]) -> Any:
+    """Moves a result's arrays to a list, and gives the rest as JSON.
+
+    `jax.export` would need each kind of named tuple and dataclass registered.
+    """
+    kind = type(tree)
+    if isinstance(tree, jax.Array | np.ndarray | np.generic):
+        arrays.append(tree)
+        return [len(arrays) - 1]
+    if isinstance(tree, bool | int | float | str | None):
+        return tree
+    if kind is dict and all(type(key) is str for key in tree):
+        return {key: _outline(child, arrays) for key, child in tree.items()}
+    if dataclasses.is_dataclass(tree):
+        tree = [getattr(tree, field.name) for field in dataclasses.fields(tree)]
+    if not isinstance(tree, tuple | list) or "." in kind.__qualname__:
+        raise NotImplementedError(kind)
+    return [kind.__module__, kind.__name__, *(_outline(child, arrays) for child in tree)]
 
 
-def _fill(outline: Any, leaves: Iterator[Any]) -> Any:
+def _fill(outline: Any, arrays: list[Any]) -> Any:
     match outline:
+        case [place]:
+            return arrays[place]
         case [module, name, *children]:
-            parts = [_fill(child, leaves) for child in children]
-            return tuple.__new__(getattr(sys.modules[module], name), parts) if name else parts
+            kind, parts = getattr(sys.modules[module], name), [_fill(c, arrays) for c in children]
+            if dataclasses.is_dataclass(kind):
+                return kind(*parts)  # type: ignore[operator]
+            return parts if kind is list else tuple.__new__(kind, parts)
         case dict():
-            return {key: _fill(child, leaves) for key, child in outline.items()}
-    return outline and next(leaves)
+            return {key: _fill(child, arrays) for key, child in outline.items()}
+    return outline

@@ -58,9 +58,16 @@ def test_a_users_code_is_never_kept(kept):
     assert programs.jit(lambda rows: rows.max())(ROWS) == 9 and not kept()
 
 
+def test_a_dataclass_keeps_its_static_fields(kept):
+    arguments = jax.random.key(0), ROWS, 8
+    layer = programs.jit(elm.random_layer, static_argnums=2)(*arguments)
+    jax.tree.map(np.testing.assert_allclose, layer, elm.random_layer(*arguments))
+    assert layer.activation == "tanh" and len(kept()) == 1
+
+
 def test_a_result_that_cannot_be_written_down_is_still_given(kept):
-    layer = programs.jit(elm.random_layer, static_argnums=2)(jax.random.key(0), ROWS, 8)
-    assert isinstance(layer, elm.Layer) and not kept()
+    found = programs.jit(jax.lax.stop_gradient)({7: ROWS})
+    assert (found[7] == ROWS).all() and not kept()
 
 
 def test_nothing_is_kept_outside_a_command(tmp_path, monkeypatch):

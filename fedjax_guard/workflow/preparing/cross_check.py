@@ -13,7 +13,7 @@ from fedjax_guard.defenses.labels import claims
 from fedjax_guard.defenses.labels.claims import Claim
 from fedjax_guard.defenses.labels.jury import FEWEST_CLIENTS, Jury, convene, second_opinions
 from fedjax_guard.defenses.labels.scores import UNITS
-from fedjax_guard.linalg import aligned
+from fedjax_guard.linalg import aligned, serial_lapack
 from fedjax_guard.workflow import programs, randomness
 from fedjax_guard.workflow.config import Config
 from fedjax_guard.workflow.hosting import hosts
@@ -23,6 +23,8 @@ from fedjax_guard.workflow.preparing.knots import knots
 _JURORS = 10
 _BLOCK_ROWS = 4096
 _MOST_OF_A_CLASS = 1024
+_random_layer = programs.jit(elm.random_layer, static_argnums=2)
+_convene = serial_lapack(programs.jit(convene))
 _second_opinions = programs.jit(second_opinions)
 
 
@@ -52,7 +54,7 @@ def cross_check(
     panels = random.permutation(len(cohort.names)).astype(np.int32) % _JURORS
     holdings, panel_of_row = cohort.holdings, panels.repeat(cohort.sizes)
     given = holdings.join(cohort.labels)
-    layer = elm.random_layer(randomness.key(config.seed, "jury"), knots(config, cohort), UNITS)
+    layer = _random_layer(randomness.key(config.seed, "jury"), knots(config, cohort), UNITS)
 
     def summarize(rows: np.ndarray, labels: np.ndarray) -> elm.Statistics:
         """Sums over a random block of the rows, in which the classes are as even as they can be."""
@@ -63,7 +65,7 @@ def cross_check(
         return jax.device_get(elm.merge(*(elm.Statistics(*each) for each in hosts.gather(sums))))
 
     sent = [summarize(np.flatnonzero(panel_of_row == panel), given) for panel in range(_JURORS)]
-    jury = jax.device_get(convene(layer, jax.tree.map(lambda *each: np.stack(each), *sent)))
+    jury = jax.device_get(_convene(layer, jax.tree.map(lambda *each: np.stack(each), *sent)))
     inputs = cohort.features, cohort.labels, holdings.own(panel_of_row)
 
     def consult(rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
