@@ -24,6 +24,8 @@ from fedjax_guard.workflow.signatures import LIBRARIES, UnknownCodeError, signat
 
 _Result = TypeVar("_Result")
 _ANCHOR = np.int32(0)
+# This generator of CPU code takes half the time, and makes slower code. JAX 0.11 dropped it.
+_HASTY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 _FOLDER = contextvars.ContextVar[Path | None]("programs", default=None)
 
 
@@ -37,12 +39,16 @@ def kept_in(folder: Path) -> Iterator[None]:
         _FOLDER.reset(token)
 
 
-def jit(function: Callable[..., _Result], **options: Any) -> Callable[..., _Result]:
+def jit(
+    function: Callable[..., _Result], *, static_argnums: Any = None, hasty: bool = False
+) -> Callable[..., _Result]:
     """As `jax.jit`, but reads the function's trace from disk if an earlier process left it there.
 
     A trace is named by the source of this package, the libraries' versions, JAX's settings, the
     function with all that it closes over, and the arguments' types. One that involves a user's own
     code is never kept. The result cannot be vmapped or differentiated.
+
+    `hasty` says that quick compilation matters more than quick code.
     """
 
     @functools.wraps(function, updated=())
@@ -66,7 +72,7 @@ def jit(function: Callable[..., _Result], **options: Any) -> Callable[..., _Resu
             anchor = lax.with_sharding_constraint(anchor, NamedSharding(all_devices(), jax.P()))
         return _fill(outline, program.call(anchor, *arrays.values()))
 
-    return jax.jit(run, **options)
+    return jax.jit(run, static_argnums=static_argnums, compiler_options=_HASTY if hasty else None)
 
 
 def _path(*call: Any) -> Path | None:

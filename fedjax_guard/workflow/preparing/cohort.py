@@ -18,8 +18,6 @@ from fedjax_guard.workflow.preparing.memo import Memo
 
 _WAVE_CELLS = 2**19
 _LARGE_ROWS = 2**15
-# This generator of CPU code takes half the time, and makes slower code. JAX 0.11 dropped it.
-_HASTY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -198,4 +196,4 @@ def _compiled(stage: Callable[..., Any], hasty: bool) -> Callable[..., PyTree]:
     def run_wave(key: PRNGKeyArray, *stacked: PyTree) -> PyTree:
         return map_over(own_devices(), at_client, key, stacked)
 
-    return serial_lapack(programs.jit(run_wave, compiler_options=_HASTY if hasty else None))
+    return serial_lapack(programs.jit(run_wave, hasty=hasty))

@@ -23,8 +23,8 @@ from fedjax_guard.workflow.preparing.knots import knots
 _JURORS = 10
 _BLOCK_ROWS = 4096
 _MOST_OF_A_CLASS = 1024
-_random_layer = programs.jit(elm.random_layer, static_argnums=2)
-_convene = serial_lapack(programs.jit(convene))
+_random_layer = programs.jit(elm.random_layer, static_argnums=2, hasty=True)
+_convene = serial_lapack(programs.jit(convene, hasty=True))
 _second_opinions = programs.jit(second_opinions)
 
 

@@ -17,7 +17,7 @@ from fedjax_guard.workflow.preparing.cohort import Cohort
 _MOST_CLIENTS = 100
 _MOST_ROWS = 1024
 _FEWEST_FOR_A_ROUND = 10_000
-_fit_shared = serial_lapack(programs.jit(second_look.fit_shared))
+_fit_shared = serial_lapack(programs.jit(second_look.fit_shared, hasty=True))
 _with_second_look = programs.jit(evaluation.with_second_look, static_argnums=0)
 _evaluate = programs.jit(evaluation.evaluate, static_argnums=(0, 1, 4))
 
