@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fedjax_guard.workflow.hosting.joining import join_hosts
     from fedjax_guard.workflow.runtime import use_all_cores
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Config",
     "InputError",
