@@ -9,6 +9,7 @@ import numpy as np
 from fedjax_guard.data import capacity
 from fedjax_guard.data.categories import Categories, key
 from fedjax_guard.data.duplicates import repeats
+from fedjax_guard.data.labels import rows_of_totals
 from fedjax_guard.data.sources import Source
 from fedjax_guard.data.table import MAX_CLASSES, Table
 from fedjax_guard.errors import InputError, listed
@@ -25,11 +26,13 @@ def with_test_rows(table: Table, source: Source, batches: Iterable[Table]) -> Ta
     def padded(column: np.ndarray) -> np.ndarray:
         return np.pad(column, (0, len(rows) - len(table)), constant_values=-1)
 
+    names, codes = written = _joined([part.labels for part in parts])
+    meant = Categories(names, np.where(test & rows_of_totals(written), -1, codes))
     joined = dataclasses.replace(
         table,
         numbers=np.concatenate([np.ascontiguousarray(part.numbers) + 0 for part in parts]),
         text={name: _joined([part.text[name] for part in parts]) for name in table.text},
-        labels=_joined([part.labels for part in parts]),
+        labels=meant.take(rows),
         groups=table.groups and table.groups._replace(codes=padded(table.groups.codes)),
         times=None,
         origin=padded(table.places()),

@@ -8,6 +8,8 @@ import numpy as np
 from fedjax_guard.data.categories import Categories, categories, key
 from fedjax_guard.errors import InputError, suggest
 
+_TOTALS = ("total", "totals", "grand total", "sum")
+
 
 def read_labels(column: np.ndarray, label_map: Sequence[str] = ()) -> Categories:
     """Groups the spellings of each class, and renames classes by the first rule that fits.
@@ -39,6 +41,14 @@ def check_label_map(label_map: Sequence[str], classes: Sequence[str]) -> None:
         old, _ = _sides(rule)
         if not any(_fits(name, old) for name in classes):
             raise InputError(f"--label_map={rule}: no class is {old!r}. {suggest(old, classes)}")
+
+
+def rows_of_totals(labels: Categories) -> np.ndarray:
+    """Marks a spreadsheet's row of totals, which would be a class of one row."""
+    names, codes = labels
+    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+    lone = [code for code, name in enumerate(names) if key(name) in _TOTALS and sizes[code] == 1]
+    return np.isin(codes, lone)
 
 
 def _sides(rule: str) -> tuple[str, str]:

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedjax_guard.data import cells
-from fedjax_guard.data.categories import Categories, categories, key
+from fedjax_guard.data.categories import Categories, categories
 from fedjax_guard.data.cells import Columns
-from fedjax_guard.data.labels import check_label_map, read_labels
+from fedjax_guard.data.labels import check_label_map, read_labels, rows_of_totals
 from fedjax_guard.data.table import MAX_CLASSES, Table, find_column
 from fedjax_guard.data.times import as_times
 from fedjax_guard.errors import InputError, counted
 
-_TOTALS = ("total", "totals", "grand total", "sum")
 _FEWEST_INDEXED = 20
 _NAMELESS = re.compile(r"column0|Unnamed: 0(\.\d+)?|__index_level_0__")
 
@@ -61,14 +60,7 @@ def make_table(
         vouched=tuple(vouched),
         notes=tuple(said),
     )
-    classes = table.labels.names
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        found = (
-            f"only one class, {classes[0]!r}" if len(classes) == 1 else f"{len(classes):,} classes"
-        )
-        raise InputError(
-            f"--label={label}: {source} has {found}. Training needs 2 to {MAX_CLASSES:,} classes."
-        )
+    _require_classes(table)
     if unlabelled := int((table.labels.codes < 0).sum()):
         note = f"Left out {counted(unlabelled, 'row')} without a label."
         return table.take(table.labels.codes >= 0, note)
@@ -76,13 +68,25 @@ def make_table(
 
 
 def without_totals(table: Table) -> Table:
-    """Leaves out a spreadsheet's row of totals, which would be a class of one row."""
-    classes, codes = table.labels
-    sizes = np.bincount(codes, minlength=len(classes))
-    totals = [at for at, name in enumerate(classes) if key(name) in _TOTALS and sizes[at] == 1]
-    if not totals:
+    """Leaves out a spreadsheet's row of totals."""
+    if not (totals := rows_of_totals(table.labels)).any():
         return table
-    return table.take(codes != totals[0], f"Left out the row of totals, {classes[totals[0]]!r}.")
+    name = table.labels.take(totals).names[0]
+    table = table.take(~totals, f"Left out the row of totals, {name!r}.")
+    _require_classes(table)
+    return table
+
+
+def _require_classes(table: Table) -> None:
+    classes = table.labels.names
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        found = (
+            f"only one class, {classes[0]!r}" if len(classes) == 1 else f"{len(classes):,} classes"
+        )
+        raise InputError(
+            f"--label={table.label}: {table.source} has {found}. Training needs 2 to "
+            f"{MAX_CLASSES:,} classes."
+        )
 
 
 def _is_row_index(name: str, column: np.ndarray, headed: bool) -> bool:

@@ -116,6 +116,15 @@ def test_a_row_of_totals_is_no_class(last, rows):
     assert len(load(Config(data="a.csv")).table) == rows
 
 
+def test_a_row_of_totals_is_no_second_class_and_no_test_row():
+    Path("a.csv").write_text("label,a\nscan,1\nscan,2\nTotal,3\n")
+    with pytest.raises(InputError, match="only one class, 'scan'"):
+        load(Config(data="a.csv"))
+    Path("b.csv").write_text("label,a\nscan,4\nbenign,5\nTotal,9\n")
+    table = load(Config(data="b.csv", test_data="a.csv")).table
+    assert (table.labels.names, table.test.sum()) == (("benign", "scan"), 2)
+
+
 def test_json_logs_are_read_as_zeeks_default_format_is(monkeypatch):
     monkeypatch.setattr(json_lines, "_BLOCK_BYTES", 80)
     Path("logs").mkdir()
