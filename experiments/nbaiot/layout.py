@@ -133,6 +133,13 @@ def _momentum(base: Config, grid: Grid, groups: Groups) -> Table:
     )
 
 
+def _shown_rounds(group: Sequence[Result]) -> list[tuple[int, tuple]]:
+    """Picks from the rounds that all repeats had, as `--stop_below` may end some sooner."""
+    shared = list(enumerate(zip(*(run.rounds for run in group), strict=False), 1))
+    stride = -(-len(shared) // _MOST_ROUNDS)
+    return [each for each in shared if each[0] in (1, len(shared)) or each[0] % stride == 0]
+
+
 def _by_round(groups: Groups) -> Table | None:
     if not groups:
         return None
@@ -145,8 +152,7 @@ def _by_round(groups: Groups) -> Table | None:
             *_quoted([published.CLEAN_ROUNDS.get(number) if name == "rounds@0" else None]),
         ]
         for name, group in groups.items()
-        for number, same_round in enumerate(zip(*(run.rounds for run in group), strict=False), 1)
-        if number in (1, last := len(group[0].rounds)) or number % -(-last // _MOST_ROUNDS) == 0
+        for number, same_round in _shown_rounds(group)
     ]
     return Table(
         "rounds",

@@ -2,12 +2,14 @@ import csv
 import dataclasses
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import experiments
+from experiments.nbaiot import layout
 from experiments.nbaiot.__main__ import main
 from experiments.nbaiot.grid import Grid, configs
 from fedjax_guard.cli import flags
@@ -76,3 +78,8 @@ def test_a_tiny_study_fills_every_table(flows):
     assert [row["repeats"] for row in tables["timing"]] == ["20"] * 4
     assert [row["held-out class"] for row in tables["holdout"]] == ["flood", "scan"]
     assert [row["test rows"] for row in tables["devices"]] == ["225", "225"]
+
+
+def test_the_table_by_round_ends_where_the_shortest_repeat_does():
+    repeats = [SimpleNamespace(rounds=range(count)) for count in (1000, 53)]
+    assert layout._shown_rounds(repeats)[-1] == (53, (52, 52))
