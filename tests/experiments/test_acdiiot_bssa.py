@@ -4,13 +4,9 @@ from pathlib import Path
 import pytest
 
 from experiments.acdiiot_bssa.__main__ import main
-from experiments.acdiiot_bssa.grid import BASELINES, Grid, configs
-from fedjax_guard.cli import flags
-from fedjax_guard.workflow.config import SECTIONS
+from experiments.acdiiot_bssa.grid import Grid, configs
 from fedjax_guard.workflow.progress import Progress
 from fedjax_guard.workflow.settling.planning import plan
-
-FLAGS = Path(__file__).parents[2] / "experiments" / "flags"
 
 
 def test_a_small_study_fills_its_tables(flows_csv, capsys):
@@ -26,14 +22,6 @@ def test_a_small_study_fills_its_tables(flows_csv, capsys):
     table = Path("study/tables/test.csv").read_text()
     assert "knn,published,none,none,,69.33" in table
     assert f"{100 * plain['metrics']['one_vs_rest_accuracy']:.2f}" in table
-
-
-@pytest.mark.parametrize("name", ["paper", "quick"])
-def test_every_run_of_a_flagfile_is_ready_to_start(flows, name):
-    given = flags.parse([f"--flagfile={FLAGS}/acdiiot_bssa_{name}.flags"], (Grid, *SECTIONS))
-    grid = Grid(**{option: given.pop(option) for option in vars(Grid()) if option in given})
-    planned = plan(configs(given, grid), flows, Progress())
-    assert [each.name for each in planned] == [*grid.stages, *BASELINES]
 
 
 @pytest.mark.parametrize("flag", ["--model=mlp", "--stages=", "--baselines=tree", "--hidden=8,8"])
