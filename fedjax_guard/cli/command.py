@@ -12,6 +12,7 @@ from fedjax_guard.errors import InputError, printable
 from fedjax_guard.files import cache_folder
 from fedjax_guard.workflow.config import TrainingOptions
 from fedjax_guard.workflow.hosting import joining
+from fedjax_guard.workflow.parts import OPEN_TO_USERS
 from fedjax_guard.workflow.runtime import few_collections, use_all_cores
 
 
@@ -45,7 +46,7 @@ def execute(
             from fedjax_guard.workflow import programs  # imports JAX, which help does without
         joining.join_hosts(**flags.take(given, joining.HostOptions))
         sys.path.append(str(Path.cwd()))  # for a user's module:name
-        with programs.kept_in(cache_folder() / "traced"):
+        with programs.kept_in(_folder_for_traces(given)):
             act(given, f"{program} {shlex.join(arguments)}".strip())
     except InputError as error:
         return _fail(f"error: {error}", 2)
@@ -61,6 +62,12 @@ def execute(
         joining.await_news()
         raise
     return 0
+
+
+def _folder_for_traces(given: dict[str, str]) -> Path | None:
+    """Gives none beside a user's module:name. Once imported, it may have patched any code."""
+    own = any(":" in given.get(kind, "") for kind in OPEN_TO_USERS)
+    return None if own else cache_folder() / "traced"
 
 
 def _fail(message: str, status: int) -> int:

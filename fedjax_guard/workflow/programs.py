@@ -26,13 +26,14 @@ _Result = TypeVar("_Result")
 _ANCHOR = np.int32(0)
 # This generator of CPU code takes half the time, and makes slower code. JAX 0.11 dropped it.
 _HASTY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_PACKAGE = Path(__file__).parents[1]
 _FOLDER = contextvars.ContextVar[Path | None]("programs", default=None)
 
 
 @contextlib.contextmanager
-def kept_in(folder: Path) -> Iterator[None]:
+def kept_in(folder: Path | None) -> Iterator[None]:
     """Lets `jit` keep traces. Only commands do: a script may have patched what it would skip."""
-    token = _FOLDER.set(folder)
+    token = _FOLDER.set(folder and folder / _source())
     try:
         yield
     finally:
@@ -44,7 +45,7 @@ def jit(
 ) -> Callable[..., _Result]:
     """As `jax.jit`, but reads the function's trace from disk if an earlier process left it there.
 
-    A trace is named by the source of this package, the libraries' versions, JAX's settings, the
+    A trace is named by the source of this package, the libraries' versions and settings, the
     function with all that it closes over, and the arguments' types. One that involves a user's own
     code is never kept. The result cannot be vmapped or differentiated.
 
@@ -88,9 +89,14 @@ def _path(*call: Any) -> Path | None:
 
 @functools.cache
 def _versions() -> list[Any]:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    libraries = [importlib.import_module(name).__version__ for name in LIBRARIES]
-    return [hashlib.sha256(b"\0".join(sources)).digest(), *libraries]
+    libraries = {name: importlib.import_module(name) for name in LIBRARIES}
+    return [repr(libraries["flax"].config), *(each.__version__ for each in libraries.values())]
+
+
+def _source() -> str:
+    """Digests the package as it is on disk now. An editor's lock files begin with a dot."""
+    sources = [path.read_bytes() for path in sorted(_PACKAGE.rglob("[!.]*.py"))]
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:32]
 
 
 def _trace(function: Callable[..., Any], arrays: list[Any]) -> tuple[bytes, str]:
@@ -106,18 +112,17 @@ def _trace(function: Callable[..., Any], arrays: list[Any]) -> tuple[bytes, str]
 
 
 def _write(path: Path, program: bytes, outline: str) -> tuple[jax.export.Exported, Any]:
-    with (
-        contextlib.suppress(OSError),  # a read-only home only costs the tracing
-        atomically(path) as scratch,
-        zipfile.ZipFile(scratch, "w") as archive,
-    ):
-        archive.writestr("program", program)
-        archive.writestr("outline", outline)
+    with contextlib.suppress(OSError):  # a read-only home only costs the tracing
+        if path.parent.name == _source():  # after an upgrade in mid-run, either code may have run
+            with atomically(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+                archive.writestr("program", program)
+                archive.writestr("outline", outline)
     return _decode(program, outline)
 
 
 def _read(path: Path) -> tuple[jax.export.Exported, Any] | None:
-    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+    unreadable = OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile
+    with contextlib.suppress(*unreadable), zipfile.ZipFile(path) as archive:
         return _decode(archive.read("program"), archive.read("outline"))
     return None
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import inspect
+import sys
 import types
 from typing import Any
 
@@ -32,8 +33,16 @@ def _spell(thing: Any, within: tuple[int, ...]) -> Any:
     if id(thing) in within:  # a function that calls itself
         return within.index(id(thing))
     if isinstance(thing, type):
-        return _known(thing.__module__), thing.__qualname__
+        return _name(thing)
     return [_spell(part, (*within, id(thing))) for part in (type(thing), *_parts(thing))]
+
+
+def _name(kind: type) -> tuple[str, str]:
+    """A class that a library makes to order, as `nn.remat` does, bears the library's name too."""
+    module, name = _known(kind.__module__), kind.__qualname__
+    if module != "builtins" and getattr(sys.modules.get(module), name, None) is not kind:
+        raise UnknownCodeError(kind)
+    return module, name
 
 
 def _known(module: str) -> str:
@@ -58,7 +67,8 @@ def _parts(thing: Any) -> Any:
             return thing.__func__, thing.__self__
         case types.FunctionType(__code__=code):
             # Two lambdas may share a name and a line, but not their columns.
-            place = _known(thing.__globals__["__name__"]), code.co_firstlineno, code.co_linetable
+            module = _known(thing.__globals__.get("__name__", ""))
+            place = module, code.co_firstlineno, code.co_linetable
             closed = [cell.cell_contents for cell in thing.__closure__ or ()]
             return place, code.co_code, thing.__defaults__, thing.__kwdefaults__, closed
         case jax.stages.Wrapped():

@@ -10,9 +10,11 @@ from flax import linen as nn
 from jax.tree_util import Partial
 
 from fedjax_guard import attacks, elm, models
+from fedjax_guard.cli.command import execute
 from fedjax_guard.defenses import peers, repairs, robust
 from fedjax_guard.models.adapter import with_offsets
 from fedjax_guard.workflow import programs
+from fedjax_guard.workflow.config import SECTIONS
 from fedjax_guard.workflow.signatures import UnknownCodeError, signature
 
 ROWS, REAL = np.linspace(-9, 9, 12, dtype=np.float32).reshape(6, 2), np.ones(6, bool)
@@ -21,7 +23,7 @@ ROWS, REAL = np.linspace(-9, 9, 12, dtype=np.float32).reshape(6, 2), np.ones(6, 
 @pytest.fixture
 def kept(tmp_path):
     with programs.kept_in(tmp_path / "traced"):
-        yield lambda: sorted((tmp_path / "traced").glob("*"))
+        yield lambda: sorted((tmp_path / "traced").glob("*/*"))
 
 
 def test_a_trace_is_read_back_with_its_containers(kept, monkeypatch):
@@ -48,7 +50,8 @@ def test_a_damaged_file_is_written_again(kept):
     programs.jit(peers.tails)(ROWS, REAL)
     (path,) = kept()
     whole = path.read_bytes()
-    for damaged in (whole[: len(whole) // 2], whole[:200] + bytes(50) + whole[250:]):
+    renamed = whole.replace(b"outline", b"outlive")
+    for damaged in (whole[: len(whole) // 2], whole[:200] + bytes(50) + whole[250:], renamed):
         path.write_bytes(damaged)
         assert programs.jit(peers.tails)(ROWS, REAL).rows == 6
         assert path.read_bytes() != damaged
@@ -56,6 +59,26 @@ def test_a_damaged_file_is_written_again(kept):
 
 def test_a_users_code_is_never_kept(kept):
     assert programs.jit(lambda rows: rows.max())(ROWS) == 9 and not kept()
+
+
+@pytest.mark.parametrize(("rule", "count"), [("median", 1), ("median,own:rule", 0)])
+def test_a_command_with_a_users_part_keeps_no_trace(rule, count, tmp_path, monkeypatch):
+    def act(*_):
+        assert programs.jit(peers.tails)(ROWS, REAL).rows == 6
+
+    monkeypatch.setenv("FEDJAX_GUARD_CACHE", str(tmp_path))
+    assert execute("", "", SECTIONS, act, [f"--aggregator={rule}"]) == 0
+    assert len([*tmp_path.rglob("*.zip")]) == count
+
+
+def test_no_trace_is_kept_of_a_source_that_changes_during_a_command(tmp_path, monkeypatch):
+    monkeypatch.setattr(programs, "_PACKAGE", tmp_path)
+    (tmp_path / ".#code.py").symlink_to("an editor's lock")
+    for version, expected in [("1", 0), ("1", 1), ("2", 1), ("2", 2)]:
+        with programs.kept_in(tmp_path / "traced"):
+            (tmp_path / "code.py").write_text(version)
+            programs.jit(peers.tails)(ROWS, REAL)
+        assert len([*tmp_path.rglob("*.zip")]) == expected
 
 
 def test_a_dataclass_keeps_its_static_fields(kept):
@@ -108,7 +131,9 @@ def test_a_users_code_is_found_however_deep():
             return rows
 
     disguised = functools.wraps(peers.tails)(lambda *arguments: None)
-    for thing in (models.from_flax(Own()), optax.adam(lambda step: 0.1), disguised, object()):
+    modules = [models.from_flax(kind()) for kind in (Own, nn.remat(Own), nn.jit(Own))]
+    nameless = eval("lambda step: 0.1", {})
+    for thing in (*modules, optax.adam(lambda step: 0.1), nameless, disguised, object()):
         with pytest.raises(UnknownCodeError):
             signature(thing)
 
