@@ -57,6 +57,11 @@ def test_a_damaged_file_is_written_again(kept):
         assert path.read_bytes() != damaged
 
 
+def test_a_cache_that_cannot_be_written_costs_only_the_tracing(kept, tmp_path):
+    (tmp_path / "traced").touch()
+    assert programs.jit(peers.tails)(ROWS, REAL).rows == 6 and not kept()
+
+
 def test_a_users_code_is_never_kept(kept):
     assert programs.jit(lambda rows: rows.max())(ROWS) == 9 and not kept()
 
