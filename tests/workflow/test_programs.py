@@ -15,7 +15,7 @@ from fedjax_guard.defenses import peers, repairs, robust
 from fedjax_guard.models.adapter import with_offsets
 from fedjax_guard.workflow import programs
 from fedjax_guard.workflow.config import SECTIONS
-from fedjax_guard.workflow.signatures import UnknownCodeError, signature
+from fedjax_guard.workflow.programs.signatures import UnknownCodeError, signature
 
 ROWS, REAL = np.linspace(-9, 9, 12, dtype=np.float32).reshape(6, 2), np.ones(6, bool)
 
@@ -77,7 +77,7 @@ def test_a_command_with_a_users_part_keeps_no_trace(rule, count, tmp_path, monke
 
 
 def test_no_trace_is_kept_of_a_source_that_changes_during_a_command(tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(programs.shelf, "_PACKAGE", tmp_path)
     (tmp_path / ".#code.py").symlink_to("an editor's lock")
     for version, expected in [("1", 0), ("1", 1), ("2", 1), ("2", 2)]:
         with programs.kept_in(tmp_path / "traced"):
