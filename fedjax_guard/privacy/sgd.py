@@ -89,24 +89,32 @@ def _over_sample(
     rate: float | Array,
     key: PRNGKeyArray,
 ) -> PyTree:
-    """Tosses a coin for each row, and calls `add` on as many blocks as the drawn rows fill."""
-    places = jnp.arange(_WINDOW_ROWS, dtype=jnp.int32)
+    """Tosses a coin for each row, and calls `add` on as many blocks as the drawn rows fill.
 
-    def window(number: Array, sums: PyTree) -> PyTree:
+    Coins are tossed a window at a time, and rows that fill no block wait for the next window's.
+    """
+    places, windows = jnp.arange(_WINDOW_ROWS, dtype=jnp.int32), -(-client.sizes // _WINDOW_ROWS)
+
+    def window(number: Array, carry: tuple[PyTree, Array, Array]) -> tuple[PyTree, Array, Array]:
+        sums, waiting, count = carry
         first = number * _WINDOW_ROWS
         coin_key, own_key = jax.random.split(jax.random.fold_in(key, number))
         coins = jax.random.bits(coin_key, places.shape, jnp.uint32) >> 8
         drawn = (coins < jnp.floor(rate * 2.0**24)) & (first + places < client.sizes)
-        ranks = jnp.cumsum(drawn, dtype=jnp.int32)
-        slots = jnp.where(drawn, ranks - 1, _WINDOW_ROWS)
-        rows = jnp.zeros_like(places).at[slots].set(first + places, mode="drop")
+        ranks = count + jnp.cumsum(drawn, dtype=jnp.int32)
+        rows = jnp.pad(waiting, (0, _WINDOW_ROWS))
+        rows = rows.at[jnp.where(drawn, ranks - 1, len(rows))].set(first + places, mode="drop")
+
+        def rows_of(index: Array) -> Array:
+            return lax.dynamic_slice(rows, (index * _BLOCK_ROWS,), (_BLOCK_ROWS,))
 
         def block(index: Array, sums: PyTree) -> PyTree:
-            start = index * _BLOCK_ROWS
-            some = client.starts + lax.dynamic_slice(rows, (start,), (_BLOCK_ROWS,))
-            real = start + places[:_BLOCK_ROWS] < ranks[-1]
+            real = index * _BLOCK_ROWS + places[:_BLOCK_ROWS] < ranks[-1]
+            some = client.starts + rows_of(index)
             return add(sums, some, real, jax.random.fold_in(own_key, index))
 
-        return lax.fori_loop(0, -(-ranks[-1] // _BLOCK_ROWS), block, sums)
+        full, left = jnp.divmod(ranks[-1], _BLOCK_ROWS)
+        blocks = jnp.where((number == windows - 1) & (left > 0), full + 1, full)
+        return lax.fori_loop(0, blocks, block, sums), rows_of(full), left
 
-    return lax.fori_loop(0, -(-client.sizes // _WINDOW_ROWS), window, sums)
+    return lax.fori_loop(0, windows, window, (sums, places[:_BLOCK_ROWS] * 0, jnp.int32(0)))[0]
