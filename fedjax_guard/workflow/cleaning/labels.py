@@ -1,13 +1,16 @@
 """Repairs the labels of a table of any length, in random parts."""
 
+import functools
 from collections.abc import Callable
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
-from fedjax_guard.defenses.labels.repair import most_rows, repair_labels
+from fedjax_guard.defenses.labels.repair import LabelRepair, most_rows, repair_labels
 from fedjax_guard.defenses.repairs import Relabelled
-from fedjax_guard.workflow import randomness
+from fedjax_guard.linalg import serial_lapack
+from fedjax_guard.workflow import programs, randomness
 from fedjax_guard.workflow.preparing.cohort import round_up
 
 _PART_ROWS = 2**16
@@ -36,9 +39,7 @@ def relabel(
     for number, part in enumerate(np.array_split(rows, count)):
         padded, real = np.resize(part, size), np.arange(size) < len(part)
         key = jax.random.fold_in(randomness.key(seed, "relabel"), number)
-        found = repair_labels(
-            key, features(padded), labels[padded], classes, benign=benign, row_mask=real
-        )
+        found = _repair(key, features(padded), labels[padded], real, classes, benign)
         restored[part] = np.asarray(found.labels)[real]
         verdicts.append((found.flip_rate, found.suspected, found.conclusive))
     # The parts are alike, so most of them must agree: one in a hundred may err by chance.
@@ -46,3 +47,11 @@ def relabel(
     acts = (conclusive if cautious else suspected) >= 0.5
     info = {"flip_rate": flip_rate}
     return Relabelled(restored if acts else labels, info, suspected >= 0.5, conclusive >= 0.5)  # type: ignore[arg-type]
+
+
+@serial_lapack
+@functools.partial(programs.jit, static_argnums=(4, 5))
+def _repair(
+    key: Array, features: Array, labels: Array, real: Array, classes: int, benign: int | None
+) -> LabelRepair:
+    return repair_labels(key, features, labels, classes, benign=benign, row_mask=real)

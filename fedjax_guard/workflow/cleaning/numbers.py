@@ -7,21 +7,20 @@ for itself, so the ranks are drawn a second time without it, and those give the 
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from fedjax_guard.data import scaling
 from fedjax_guard.defenses import cell_model, cells
 from fedjax_guard.defenses.cells import Evidence, Screen
 from fedjax_guard.linalg import serial_lapack
+from fedjax_guard.workflow import programs
 from fedjax_guard.workflow.cleaning.changes import Change
 
 _SAMPLE_ROWS, _BLOCK_CELLS = 2**14, 2**21
 _FAR = 1.0  # in ranks as a standard normal; nearer to its estimate, a large cell is a real extreme
-_screen, _impute, _inspect = (
-    serial_lapack(jax.jit(step))
-    for step in (cells.screen_cells, cells.impute_cells, cell_model.inspect)
-)
+_screen = serial_lapack(programs.jit(cells.screen_cells))
+_impute = serial_lapack(programs.jit(cells.impute_cells))
+_inspect = serial_lapack(programs.jit(cell_model.inspect))
 
 
 class _View(NamedTuple):
@@ -34,14 +33,14 @@ class _View(NamedTuple):
     def of(cls, scaler: scaling.Scaler, sample: np.ndarray) -> "_View":
         return cls(scaler, _screen(scaler(sample), np.ones(len(sample), bool)))
 
-    def flags(self, rows: np.ndarray, binary: np.ndarray) -> np.ndarray:
+    def flags(self, scaled: np.ndarray, binary: np.ndarray) -> np.ndarray:
         opened = self.screen._replace(evidence=self.screen.evidence._replace(suspected=np.True_))  # type: ignore[arg-type]
-        found = _impute(opened, self.scaler(rows), np.ones(len(rows), bool), binary)
+        found = _impute(opened, scaled, np.ones(len(scaled), bool), binary)
         return np.asarray(found.flagged)
 
-    def estimates(self, rows: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        blanked = np.where(unknown, np.nan, self.scaler(rows))
-        found = _inspect(self.screen.model, blanked, np.ones(len(rows), bool))
+    def estimates(self, scaled: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        blanked = np.where(unknown, np.nan, scaled)
+        found = _inspect(self.screen.model, blanked, np.ones(len(scaled), bool))
         return np.nan_to_num(found.estimate)  # the median, where too little of the row is left
 
 
@@ -71,10 +70,11 @@ class Mender(NamedTuple):
         for start in range(0, len(numbers), size):
             block = numbers[start : start + size]
             rows = np.pad(block, ((0, size - len(block)), (0, 0)), mode="edge")
-            odd = ranks.flags(rows, binary) | redrawn.flags(rows, binary)
-            large = sizes.flags(rows, binary)
-            estimates = redrawn.estimates(rows, odd | large)
-            odd |= large & (np.abs(estimates - redrawn.scaler(rows)) > _FAR)
+            scaled = redrawn.scaler(rows)
+            odd = ranks.flags(ranks.scaler(rows), binary) | redrawn.flags(scaled, binary)
+            large = sizes.flags(sizes.scaler(rows), binary)
+            estimates = redrawn.estimates(scaled, odd | large)
+            odd |= large & (np.abs(estimates - scaled) > _FAR)
             flagged[start : start + size] = odd[: len(block)]
             np.copyto(block, estimates[: len(block)], where=odd[: len(block)])
 
@@ -100,7 +100,8 @@ def examine(
         return evidence, None
 
     binary = np.asarray(cells.binary_columns(sample, np.ones(len(sample), bool)))  # type: ignore[arg-type]
-    sound = np.where(ranks.flags(sample, binary) | sizes.flags(sample, binary), np.nan, sample)
+    odd, large = (view.flags(view.scaler(sample), binary) for view in (ranks, sizes))
+    sound = np.where(odd | large, np.nan, sample)
     redrawn = _View.of(scaling.quantile([sound], guarded=False), sample)
     size = min(len(sample), max(1, _BLOCK_CELLS // numbers.shape[1]))
     return evidence, Mender(ranks, sizes, redrawn, binary, list(map(_whole, sound.T)), size)
