@@ -195,3 +195,15 @@ def test_a_later_file_is_not_rounded_to_the_first_ones_type(clean):
     with pytest.raises(fedjax_guard.InputError, match="'f1' is float in the first file"):
         fedjax_guard.repair("part?.parquet", out="out.parquet", drop="note", repair="cells")
     assert not list(Path().glob("out*"))
+
+
+@pytest.mark.parametrize("place", [0, ROWS])
+def test_a_row_of_totals_is_left_alone_and_changes_no_other(struck, repaired, place):
+    totals = pd.DataFrame([{**struck[NUMBERS].sum(), "label": "TOTAL"}])
+    totals = totals.astype(struck.dtypes[NUMBERS].to_dict())
+    table = pd.concat([struck[:place], totals, struck[place:]], ignore_index=True)
+    done = fedjax_guard.repair(table, drop="note")
+    assert not differ(done.table, table)[place].any()
+    assert not differ(done.table.drop(place), repaired.table).any()
+    assert done.rows == ROWS + 1
+    assert done.notes == ["Not looked at: note, the row of totals."]

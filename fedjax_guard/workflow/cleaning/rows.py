@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from fedjax_guard.data import capacity, streaming
-from fedjax_guard.data.categories import key
+from fedjax_guard.data.categories import Categories, key
 from fedjax_guard.data.cells import Cells
 from fedjax_guard.data.encoding import fit_encoding
+from fedjax_guard.data.labels import rows_of_totals
 from fedjax_guard.data.recipes import NO_RECIPE, Recipe
 from fedjax_guard.data.sources import Source
 from fedjax_guard.data.table import Table, find_column
@@ -43,6 +44,7 @@ class AllRows(NamedTuple):
         label: The label column, or None if there is none, or a recipe derives it.
         labels: Each row's index in `classes`, or -1.
         classes: In the order in which they come.
+        held: Which of the source's rows these are: all but a row of totals.
     """
 
     names: list[str]
@@ -52,6 +54,7 @@ class AllRows(NamedTuple):
     label: str | None
     labels: np.ndarray
     classes: list[Class]
+    held: np.ndarray
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """Gives some rows' numbers and indicators side by side."""
@@ -87,7 +90,7 @@ def read_all(config: Config, data: Any, source: Source) -> AllRows:
         indicators.append(encoding(table, np.arange(len(table))).astype(bool))
         labels.append(table.labels.among(list(classes)).clip(min=-1))
         start += len(table)
-    return AllRows(
+    rows = AllRows(
         names=[own[name] for name in sample.names],
         numbers=np.concatenate(numbers),
         text=[own[name] for name in text],
@@ -95,6 +98,24 @@ def read_all(config: Config, data: Any, source: Source) -> AllRows:
         label=label,
         labels=np.concatenate(labels),
         classes=list(classes.values()),
+        held=np.ones(start, bool),
+    )
+    del numbers, indicators
+    return _without_totals(rows)
+
+
+def _without_totals(rows: AllRows) -> AllRows:
+    """A row of totals fits no class, and would be repaired into an example of one."""
+    labels = Categories(tuple(each.name for each in rows.classes), rows.labels)
+    if (held := ~rows_of_totals(labels)).all():
+        return rows
+    names, codes = labels.take(held)
+    return rows._replace(
+        numbers=rows.numbers[held],
+        indicators=rows.indicators[held],
+        labels=codes,
+        classes=[each for each in rows.classes if each.name in names],
+        held=held,
     )
 
 

@@ -101,12 +101,13 @@ def repair(
     finding, relabelled = _labels(config, rows, finding)
     work.work("repairing", 3, _STAGES, "writing")
     cells, labels = (sum(len(c.rows) for c in each.values()) for each in (changes, relabelled))
-    changes |= relabelled
+    places = np.flatnonzero(rows.held)
+    changes = {name: c._replace(rows=places[c.rows]) for name, c in (changes | relabelled).items()}
     if paths:
         _write(source, changes, *paths)
     return Repaired(
         *finding[:2],
-        rows=len(rows.labels),
+        rows=len(rows.held),
         changed_cells=cells,
         changed_labels=labels,
         notes=[*source.notes, *_notes(rows, source)],
@@ -154,6 +155,7 @@ def _labels(config: Config, rows: AllRows, finding: Finding) -> tuple[Finding, d
 def _notes(rows: AllRows, source: Source) -> list[str]:
     used = {*rows.names, *rows.text, rows.label}
     unused = [name for name in source.names if name not in used]
+    unused += ["the row of totals"] * (not rows.held.all())
     derived = "No column was taken for the label, so none was checked. --label names one."
     return [f"Not looked at: {listed(unused)}."] * bool(unused) + [derived] * (rows.label is None)
 
