@@ -7,6 +7,7 @@ at the anchors: the rows that the scores are surest of (Liu and Tao, 2016).
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from fedjax_guard.defenses.labels.blending import Given
@@ -29,12 +30,14 @@ class Flips(NamedTuple):
         found: Whether they are too high for the odd stray row.
         pervasive: Whether even the anchors are often wrong, and over half as often as other rows.
         flat: Whether they are wrong nearly as often.
+        broad: Whether they reach more than two labels, and most of those that there are.
     """
 
     chances: Float[Array, "classes classes"]
     found: Bool[Array, ""]
     pervasive: Bool[Array, ""]
     flat: Bool[Array, ""]
+    broad: Bool[Array, ""]
 
 
 def evenly(classes: int, rate: float | Array) -> Float[Array, "classes classes"]:
@@ -80,10 +83,25 @@ def estimate(logits: Float[Array, "classes rows"], given: Given, benign: Int[Arr
 
     rest, rest_error = _share(anchors.sum(where=wrong & ~aimed), anchors.sum())
     # Some anchors are wrong by nature, and a rate too high does more harm than one too low.
-    spread = jnp.where(widespread, rest - rest_error / 2, 0).clip(min=0) / max(classes - 1, 1)
-    chances = _with_diagonal(jnp.where(aimed, aimed_rates, spread))
+    spread = jnp.where(widespread, rest - rest_error / 2, 0).clip(min=0)
+    reach = _reach(overall.sum(axis=0), rate)
+    parts = reach[None] / (reach.sum() - reach).clip(min=1)[:, None]
+    chances = _with_diagonal(jnp.where(aimed, aimed_rates, spread * parts))
     pervasive = ~overlapping & (rate - 1.5 * error > _LEAST_FAINT_RATE)
-    return Flips(chances, widespread | aimed.any(), pervasive, rate > _FLAT * overall_rate)
+    flat, broad = rate > _FLAT * overall_rate, reach.sum() > max(2.5, 0.6 * classes)
+    return Flips(chances, widespread | aimed.any(), pervasive, flat, broad)
+
+
+def _reach(sizes: Float[Array, " classes"], rate: Array) -> Float[Array, " classes"]:
+    """Gives 1 to each label that is common enough to have had its part of the flips, else less."""
+    ample = (jnp.sqrt(sizes) + 1) ** 2  # two standard deviations more
+
+    def narrow(_: Array, reach: Array) -> Array:
+        part = rate * sizes.sum() / (reach.sum() - 1).clip(min=1)
+        return (ample / part.clip(min=1)).clip(max=1) ** 2
+
+    # What one label cannot have had falls to the others, which may be too much for them in turn.
+    return lax.fori_loop(0, 4, narrow, jnp.ones_like(sizes))
 
 
 def _aimed(cores: Array, overall: Array, background: Array) -> tuple[Array, Array]:

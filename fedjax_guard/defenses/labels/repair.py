@@ -12,10 +12,10 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from fedjax_guard.checks import require
 from fedjax_guard.defenses.labels import flips
 from fedjax_guard.defenses.labels.blending import Blend, Given, blend
+from fedjax_guard.defenses.labels.copies import find_copies
 from fedjax_guard.defenses.labels.scores import USUAL_LOG_WEIGHTS, leave_one_out_scores
 from fedjax_guard.elm.inputs import checked_rows
 from fedjax_guard.linalg import matmul, real_matrix, serial_lapack
-from fedjax_guard.shuffle import scramble
 
 FEWEST_ROWS = 100
 _LEARNING_ROWS, _AMPLE_ROWS = 150, 1000
@@ -92,26 +92,36 @@ def repair_labels(
 def _repair_labels(
     key: PRNGKeyArray, features: Array, labels: Array, raw: Array, benign: Array, num_classes: int
 ) -> LabelRepair:
+    features = real_matrix(features).astype(jnp.float32)
+    leaders, counts = find_copies(features, labels)
+    places = jnp.arange(len(labels), dtype=jnp.int32)
     # With the real rows first, no draw depends on where the padding lies.
-    real = labels >= 0
+    real = (labels >= 0) & (leaders == places)
     before = jnp.cumsum(real, dtype=jnp.int32)
-    places = jnp.arange(len(real), dtype=jnp.int32)
     place = jnp.where(real, before - 1, before[-1] + places - before)
     order = jnp.zeros_like(place).at[place].set(places)
-    features = jnp.where(real[:, None], real_matrix(features), 0).astype(jnp.float32)
-    repair = _repair_leading(key, features[order], labels[order], benign, num_classes)
+    features, labels = jnp.where(real[:, None], features, 0), jnp.where(real, labels, -1)
+    repair = _repair_leading(
+        key, features[order], labels[order], counts[order], benign, num_classes
+    )
+    place = place[leaders]
     flagged = repair.flagged[place]
     restored = jnp.where(flagged, repair.labels[place], raw.astype(jnp.int32))
     return repair._replace(labels=restored, flagged=flagged)
 
 
 def _repair_leading(
-    key: PRNGKeyArray, features: Array, labels: Array, benign: Array, num_classes: int
+    key: PRNGKeyArray,
+    features: Array,
+    labels: Array,
+    counts: Array,
+    benign: Array,
+    num_classes: int,
 ) -> LabelRepair:
     real = labels >= 0
     scores = leave_one_out_scores(key, features, labels, num_classes)
     one_hot = jax.nn.one_hot(labels, num_classes, dtype=scores.dtype, axis=0)
-    given = Given(one_hot, _originality(features, real))
+    given = Given(one_hot, counts)
     prior = jnp.pad(jnp.array(USUAL_LOG_WEIGHTS, scores.dtype), (0, num_classes))
 
     # The first pass takes the labels to be sound and finds the flips; the second allows for them.
@@ -159,16 +169,6 @@ def _gate(seen: flips.Flips, likelihoods: Array, sizes: Array) -> tuple[Array, A
     sure = likely & (rows >= _AMPLE_ROWS)
     if len(sizes) > 2:
         likely &= rows >= 2 * _LEARNING_ROWS
-        sure |= seen.pervasive & seen.flat & (gain > 0) & (rows >= _LEARNING_ROWS)
+    sure |= seen.broad & seen.pervasive & seen.flat & (gain > 0) & (rows >= _LEARNING_ROWS)
     sure |= gain > _CLEAR_GAIN
     return possible & (likely | sure), possible & sure
-
-
-def _originality(features: Array, real: Array) -> Float[Array, " rows"]:
-    """Gives 1/n to each of n identical rows: their labels may differ for want of a feature."""
-    bits = lax.bitcast_convert_type(features, jnp.uint32)
-    salts = scramble(jnp.arange(1, features.shape[1] + 1, dtype=jnp.uint32))
-    hashes = jnp.where(real, scramble(bits ^ salts[None]).sum(axis=1, dtype=jnp.uint32) | 1, 0)
-    first = jnp.searchsorted(jnp.sort(hashes), hashes)
-    copies = jnp.zeros(len(real), jnp.float32).at[first].add(1)[first]
-    return jnp.where(real, 1 / copies, 0)

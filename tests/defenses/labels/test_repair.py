@@ -52,6 +52,33 @@ def test_part_of_a_class_passed_off_as_benign_is_restored_and_nothing_else_moves
     assert not repair(features, given, benign=2).flagged.any()
 
 
+@pytest.mark.parametrize("strays", [0, 1, 20])
+def test_a_label_that_few_rows_bear_or_none_hides_no_flips(strays):
+    features, truth = clusters()
+    kept = (truth < 3) | (np.arange(ROWS) < strays)
+    given = np.where(truth < 3, flip(truth, 0.25, classes=3), 3)
+    found = repair(features, given, row_mask=kept)
+    assert found.conclusive
+    assert np.mean((found.labels == truth)[kept]) > 0.97
+    assert np.count_nonzero(found.labels[kept & (truth == 3)] == 3) >= strays // 2
+
+
+def test_rows_that_were_copied_with_their_flips_are_repaired_as_one():
+    features, truth = clusters()
+    given, thrice = flip(truth, 0.25), np.arange(ROWS) % 400
+    once = repair(features, given, row_mask=np.arange(ROWS) < 400)
+    found = repair(features[thrice], given[thrice])
+    assert found.conclusive
+    np.testing.assert_array_equal(found.labels, once.labels[thrice])
+
+
+def test_copies_that_were_flipped_apart_vouch_for_each_other():
+    features, truth = clusters(distance=2.0)
+    eightfold = np.arange(ROWS) % 150
+    found = repair(features[eightfold], flip(truth[eightfold], 0.2))
+    assert np.mean(found.labels == truth[eightfold]) > 0.9
+
+
 def identical_rows():
     features, truth = clusters()
     features[truth == 2] = features[32]
@@ -72,6 +99,7 @@ WITHOUT_EVIDENCE = {
     "a minority nearly inside": lambda: minority_inside([0.1, 0.4, 0.25, 0.25], apart=0.6),
     "a minority inside most rows": lambda: minority_inside([0.18, 0.72, 0.05, 0.05]),
     "clean": clusters,
+    "overlapping and copied": lambda: [a[np.arange(ROWS) % 400] for a in clusters(distance=1.5)],
     "overlapping": lambda: clusters(distance=1.5),
     "one class": lambda: (clusters()[0], np.zeros(ROWS, int)),
     "no signal": lambda: (clusters()[0], flip(np.zeros(ROWS, int), 0.3)),
